@@ -1,0 +1,1 @@
+"""Decoding, trimming, windowing and augmentation."""

@@ -1,0 +1,1 @@
+"""Corpus recipes. Each yields the same list of items."""

@@ -1,0 +1,39 @@
+"""The row of the manifest that every corpus yields."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from emotune.settings import Seconds
+
+Part = Literal["train", "validation", "test"]
+
+
+class Item(msgspec.Struct, frozen=True, gc=False):
+    label: str = ""
+    path: Path | None = None
+    text: str | None = None
+    speaker: str | None = None
+    sex: str | None = None
+    stress: bool | None = None
+    split: Part | None = None
+    start: Seconds | None = None
+    end: Seconds | None = None
+    other_labels: tuple[str, ...] = ()
+    row: str | None = None
+    """Where a table holds this item, for messages."""
+    problem: str | None = None
+    """Why it cannot be used, with the remedy. Bad items are kept so that all can be listed together."""
+
+    @property
+    def name(self) -> str:
+        span = f" at {self.start:g} s" if self.path and self.start is not None else ""
+        parts = [self.row, f"{self.path}{span}" if self.path else None]
+        return ", ".join(part for part in parts if part) or (self.text or "")[:60]
+
+    def having(self, **changes: object) -> "Item":
+        return msgspec.structs.replace(self, **changes)
+
+    def failing(self, problem: str) -> "Item":
+        return self if self.problem else self.having(problem=problem)

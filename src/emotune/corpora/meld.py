@@ -1,0 +1,19 @@
+"""The text of MELD (Poria et al. 2019): lines of TV dialogue. Its official parts share speakers."""
+
+from pathlib import Path
+
+from emotune.corpora.corpus import Corpus
+from emotune.corpora.discovery import find_table
+from emotune.corpora.item import Item
+from emotune.corpora.manifest import PARTS, read_manifest
+
+
+class Meld(Corpus, frozen=True):
+    def read(self, root: Path) -> list[Item]:
+        return [
+            item.having(split=PARTS[part])
+            for part in ("train", "dev", "test")
+            for item in read_manifest(
+                find_table(root, f"{part}_sent_emo.csv"), {"text": "Utterance", "label": "Emotion"}
+            )
+        ]

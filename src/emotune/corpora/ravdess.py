@@ -1,0 +1,26 @@
+"""RAVDESS speech (Livingstone and Russo 2018). Fields 3, 5 and 7 of a name: emotion, sentence, actor."""
+
+from pathlib import Path
+
+from emotune.corpora.corpus import Corpus
+from emotune.corpora.discovery import find_named
+from emotune.corpora.item import Item
+
+EMOTIONS = ("neutral", "calm", "happy", "sad", "anger", "fear", "disgust", "surprise")
+SENTENCES = ("Kids are talking by the door.", "Dogs are sitting by the door.")
+
+
+class Ravdess(Corpus, frozen=True):
+    def read(self, root: Path) -> list[Item]:
+        # 03-01 is audio-only speech; the full release repeats each take as video, and adds song.
+        names = find_named(root, r"03-01-0([1-8])-0\d-0([12])-0\d-(\d\d)", "03-01-05-01-02-01-12.wav")
+        return [
+            Item(
+                EMOTIONS[int(name[1]) - 1],
+                path,
+                text=SENTENCES[int(name[2]) - 1],
+                speaker=name[3],
+                sex="male" if int(name[3]) % 2 else "female",
+            )
+            for path, name in names
+        ]

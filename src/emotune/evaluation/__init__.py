@@ -1,0 +1,1 @@
+"""Splits, calibration, scores and the protocol that joins them."""

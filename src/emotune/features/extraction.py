@@ -1,0 +1,110 @@
+"""Computing a feature set for a corpus, on all cores, once."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emotune.audio.augmentation import augment
+from emotune.audio.preparation import AudioSettings
+from emotune.cache import Cache, file_fingerprint, fingerprint
+from emotune.corpora.item import Item
+from emotune.errors import UserError
+from emotune.features.examples import Examples
+from emotune.features.feature_set import FeatureSet
+from emotune.features.survey import Sound, Workspace, read_item
+from emotune.parallel import chunked, map_unordered
+from emotune.settings import Settings, describe
+from emotune.terminal import progress
+
+# Raise this when shared signal code changes. An edit to a feature set's own module is noticed without it.
+EXTRACTION_VERSION = 1
+
+
+class Request(NamedTuple):
+    item: Item
+    augmentation: str | None
+    sound: str | None
+    key: str
+
+
+def compute(features: FeatureSet, audio: AudioSettings, inputs: Sequence[Any]) -> list[list[np.ndarray]]:
+    """The rows of each trimmed clip or each text: the one preprocessing path of training and prediction."""
+    windows = [audio.windows(clip) if features.source == "audio" else [clip] for clip in inputs]
+    rows = iter(features.compute([window for clip in windows for window in clip], audio.rate))
+    return [list(islice(rows, len(clip))) for clip in windows]
+
+
+def extract(
+    features: FeatureSet,
+    audio: AudioSettings,
+    items: Sequence[Item],
+    sounds: Sequence[Sound | None],
+    workspace: Workspace,
+    augmentations: Sequence[str] = (),
+) -> tuple[Examples, int]:
+    """The examples, and how many clips or texts were computed because the cache lacked them."""
+    cache = workspace.cache.section("features") if features.worth_caching else Cache(None)
+    is_audio = features.source == "audio"
+    settings = fingerprint(EXTRACTION_VERSION, _identity(features), describe(audio) if is_audio else None)
+    requests = []
+    for index, (item, sound) in enumerate(zip(items, sounds, strict=True)):
+        if is_audio and sound:
+            for version in (None, *augmentations):
+                key = fingerprint(settings, sound.fingerprint, version)
+                requests.append((index, Request(item, version, sound.fingerprint, key)))
+        elif not is_audio and item.text is not None:
+            key = fingerprint(settings, item.text) if features.worth_caching else item.text
+            requests.append((index, Request(item, None, None, key)))
+
+    distinct = {request.key: request for _, request in requests}
+    found = {key: _unpacked(entry) for key in distinct if (entry := cache.get(key))}
+    # Texts of like length share a batch.
+    pending = sorted((distinct[key] for key in distinct if key not in found), key=lambda r: 0 if is_audio else len(r.item.text or ""))
+    workers = workspace.workers if not pending or features.warm_up() else 1
+    with progress("Extracting features", len(pending)) as advance:
+        chunks = chunked(pending, features.batch_size)
+        for chunk, results in map_unordered(_Extractor(features, audio, cache), chunks, workers):
+            found |= {request.key: rows for request, rows in zip(chunk, results, strict=True)}
+            advance(len(chunk))
+    rows = [(row, index, bool(request.augmentation)) for index, request in requests for row in found[request.key]]
+    return Examples.pack(features.layout(), *([entry[part] for entry in rows] for part in range(3))), len(pending)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class _Extractor:
+    features: FeatureSet
+    audio: AudioSettings
+    cache: Cache
+
+    def __call__(self, chunk: Sequence[Request]) -> list[list[np.ndarray]]:
+        results = compute(self.features, self.audio, [self._input(request) for request in chunk])
+        for request, rows in zip(chunk, results, strict=True):
+            if rows[0].dtype.kind == "f" and not all(np.isfinite(row).all() for row in rows):
+                raise UserError(f"{request.item.name}: {type(self.features).__name__} gave NaN. Remove it, or mend the features.")
+            if self.cache.folder:
+                self.cache.put(request.key, {str(number): row for number, row in enumerate(rows)})
+        return results
+
+    def _input(self, request: Request) -> Any:
+        if request.sound is None:
+            return request.item.text
+        samples = self.audio.trimmed(read_item(request.item, self.audio.rate))
+        if fingerprint(samples) != request.sound:
+            raise UserError(f"{request.item.name} changed while it was being read. Run the command again.")
+        if request.augmentation:
+            return augment(samples, self.audio.rate, request.augmentation, seed=int(request.sound, 16))
+        return samples
+
+
+def _identity(settings: Settings) -> list[Any]:
+    nested = [_identity(part) for name in settings.__struct_fields__ if isinstance(part := getattr(settings, name), Settings)]
+    return [describe(settings), file_fingerprint(Path(inspect.getfile(type(settings)))), nested]
+
+
+def _unpacked(entry: dict[str, np.ndarray]) -> list[np.ndarray]:
+    return [entry[str(number)] for number in range(len(entry))]

@@ -1,0 +1,83 @@
+"""Checking every recording before any work is spent on it, and identifying each by its sound."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from emotune.audio.preparation import AudioSettings, active_level, bandwidth
+from emotune.audio.reader import AudioError, read
+from emotune.cache import Cache, file_fingerprint, fingerprint
+from emotune.corpora.item import Item
+from emotune.parallel import chunked, map_unordered
+from emotune.settings import describe
+from emotune.terminal import progress
+
+SURVEY_VERSION = 1
+
+
+class Sound(NamedTuple):
+    fingerprint: str
+    """Of the decoded samples, so the same recording matches under another name or in another lossless format."""
+    level_db: float
+    bandwidth_hz: float
+
+
+@dataclass(frozen=True)
+class Workspace:
+    cache: Cache
+    workers: int | None = None
+
+
+def survey(items: Sequence[Item], audio: AudioSettings, workspace: Workspace) -> list[Sound | AudioError | None]:
+    """None for an item with no recording."""
+    cache = workspace.cache.section("survey")
+    recorded = [index for index, item in enumerate(items) if item.path and not item.problem]
+    paths = {items[index].path for index in recorded}
+    contents = {path: _content(path) for path in paths if path}
+    settings = fingerprint(SURVEY_VERSION, describe(audio))
+    found: list[Sound | AudioError | None] = [None] * len(items)
+    pending = []
+    for index in recorded:
+        item = items[index]
+        key = fingerprint(settings, contents[item.path], item.start, item.end)  # type: ignore[index]
+        if entry := cache.get(key):
+            found[index] = Sound(entry["fingerprint"].tobytes().hex(), *entry["measures"].tolist())
+        else:
+            pending.append((index, item, key))
+    with progress("Checking recordings", len(pending)) as advance:
+        for chunk, sounds in map_unordered(partial(_examine, audio, cache), chunked(pending, 32), workspace.workers):
+            for (index, _, _), sound in zip(chunk, sounds, strict=True):
+                found[index] = sound
+            advance(len(chunk))
+    return found
+
+
+def _content(path: Path) -> str | None:
+    try:
+        return file_fingerprint(path) if path.is_file() else None
+    except OSError:  # the reader says why
+        return None
+
+
+def _examine(audio: AudioSettings, cache: Cache, chunk: Sequence[tuple[int, Item, str]]) -> list[Sound | AudioError]:
+    sounds: list[Sound | AudioError] = []
+    for _, item, key in chunk:
+        try:
+            samples = audio.trimmed(read_item(item, audio.rate))
+        except AudioError as error:
+            sounds.append(error)
+            continue
+        sound = Sound(fingerprint(samples), active_level(samples, audio.rate), bandwidth(samples, audio.rate))
+        cache.put(key, {"fingerprint": np.frombuffer(bytes.fromhex(sound[0]), np.uint8), "measures": np.array(sound[1:])})
+        sounds.append(sound)
+    return sounds
+
+
+def read_item(item: Item, rate: int) -> np.ndarray:
+    if item.path is None:
+        raise AudioError("it names no recording. Fill in its path.")
+    return read(item.path, rate, item.start, item.end)

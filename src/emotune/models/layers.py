@@ -1,0 +1,111 @@
+"""Table III's activations and initialisers, by their Keras names, and layers that hold many members."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+Activation = Literal["sigmoid", "tanh", "relu", "leaky_relu", "selu", "linear", "softmax"]
+Initialiser = Literal["random_uniform", "glorot_uniform", "lecun_uniform", "truncated_normal", "orthogonal"]
+
+ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+    "relu": torch.relu,
+    "leaky_relu": lambda x: nn.functional.leaky_relu(x, 0.2),
+    "selu": torch.selu,
+    "linear": lambda x: x,
+    "softmax": lambda x: x.softmax(-1),
+}
+
+
+def _uniform(weights: Tensor, limit: float) -> Tensor:
+    return weights.uniform_(-limit, limit)
+
+
+INITIALISERS: dict[Initialiser, Callable[[Tensor], Tensor]] = {
+    "random_uniform": lambda w: _uniform(w, 0.05),
+    "glorot_uniform": lambda w: _uniform(w, math.sqrt(6 / sum(w.shape))),
+    "lecun_uniform": lambda w: _uniform(w, math.sqrt(3 / w.shape[0])),
+    "truncated_normal": lambda w: nn.init.trunc_normal_(w, std=0.05, a=-0.1, b=0.1),
+    "orthogonal": nn.init.orthogonal_,
+}
+
+
+def kernel(init: Initialiser, inputs: int, outputs: int) -> Tensor:
+    return INITIALISERS[init](torch.empty(inputs, outputs))
+
+
+def step_mask(lengths: Tensor, steps: int) -> Tensor:
+    """(..., steps, 1), true within each length."""
+    return (torch.arange(steps, device=lengths.device) < lengths.unsqueeze(-1)).unsqueeze(-1)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(-2) / mask.sum(-2).clamp(min=1)
+
+
+class Dense(nn.Module):
+    def __init__(self, init: Initialiser, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.kernel = nn.Parameter(kernel(init, inputs, outputs)[None])
+        self.bias = nn.Parameter(torch.zeros(1, 1, outputs))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, inputs, self.kernel)
+
+
+class MemberDropout(nn.Module):
+    """Dropout whose masks depend only on a member's seed and the step, so a member trains alike in any stack.
+
+    Each mask is a slice, at a random offset, of draws made once: fresh draws would cost more than the layers do.
+    """
+
+    OFFSETS = 2**16
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self.seeds: list[list[int]] = [[0]]
+        self.draws = torch.zeros(1, 0)
+        self.offsets = np.random.default_rng(0)
+
+    def begin_epoch(self, seeds: list[int], site: int, epoch: int) -> None:
+        self.seeds = [[seed, site] for seed in seeds]
+        self.offsets = np.random.default_rng([site, epoch])
+
+    def mask(self, members: int, shape: tuple[int, ...], device: torch.device) -> Tensor:
+        size = math.prod(shape)
+        if self.draws.shape[1] < self.OFFSETS + size:
+            kept = [np.random.default_rng(seed).random(self.OFFSETS + 2 * size, np.float32) >= self.rate for seed in self.seeds]
+            self.draws = torch.from_numpy(np.stack(kept)).to(device) / (1 - self.rate)
+        return self.draws.narrow(1, int(self.offsets.random() * self.OFFSETS), size).view(members, *shape)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """(members, batch, units) or (members, batch, steps, units)."""
+        if not self.training or not self.rate:
+            return inputs
+        if inputs.dim() == 3:
+            return inputs * self.mask(len(inputs), inputs.shape[1:], inputs.device)
+        members, batch, steps, units = inputs.shape
+        # Steps outermost, so that padding to another member's length leaves the mask as it was.
+        return inputs * self.mask(members, (steps, batch, units), inputs.device).transpose(1, 2)
+
+
+class SparseLookup(torch.autograd.Function):
+    """Rows of (members, vocabulary, units). The gradient lists only the rows used, so a step never visits the rest."""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, ranks: Tensor) -> Tensor:
+        members = torch.arange(len(table), device=table.device).view(-1, *[1] * (ranks.dim() - 1))
+        context.ranks, context.members, context.shape = ranks, members, table.shape
+        return nn.functional.embedding(ranks + members * table.shape[1], table.flatten(0, 1))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        known = context.ranks > 0  # row 0, for unknown words and padding, stays zero
+        places = torch.stack([context.members.expand_as(known)[known], context.ranks[known]])
+        return torch.sparse_coo_tensor(places, gradient[known], context.shape, check_invariants=False), None

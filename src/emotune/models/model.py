@@ -1,0 +1,48 @@
+"""What a model provides. `training` fits each kind."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from torch import Tensor, nn
+
+from emotune.features.feature_set import Layout
+from emotune.models.fronts import Front, front_for
+from emotune.settings import NonNegative, Rate, Settings
+
+Loss = Literal["binary_crossentropy", "categorical_crossentropy", "hinge", "mae"]
+State = dict[str, Tensor]
+
+
+class Model(Settings, frozen=True):
+    stackable: ClassVar[bool] = False
+    """Whether the body's inputs, outputs, parameters and buffers all have a leading dimension of members."""
+
+    def front(self, layout: Layout) -> Front:
+        return front_for(layout)
+
+    def body(self, layout: Layout, width: int, classes: int) -> nn.Module:
+        """A module from features (batch, steps, columns) and lengths (batch) to logits (batch, classes).
+
+        `width` is the number of columns or, for tokens, the size of the vocabulary.
+        """
+        raise NotImplementedError
+
+
+class NeuralModel(Model, frozen=True, kw_only=True):
+    """Trained by gradient descent. Its stopping point is an epoch."""
+
+    loss: Loss = "categorical_crossentropy"
+    l2: NonNegative = 0.0
+    label_smoothing: Rate = 0.0
+
+
+class SolvedModel(Model, frozen=True):
+    """Solved directly. Its stopping point is a value of C, the inverse strength of regularisation."""
+
+    def candidates(self, layout: Layout) -> Sequence[float]:
+        raise NotImplementedError
+
+    def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> list[State]:
+        """The body's state for each C, from a dense or sparse matrix of pooled features."""
+        raise NotImplementedError

@@ -1,0 +1,72 @@
+"""One vector for each window, as the linear model and the SVM read their input."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from emotune.features.examples import Examples
+from emotune.features.feature_set import Layout
+from emotune.models.fronts import Front, Vocabulary
+from emotune.models.layers import masked_mean, step_mask
+from emotune.models.model import State
+
+
+def pool(layout: Layout, features: Tensor, lengths: Tensor) -> Tensor:
+    """A sequence gives its mean and deviation. Rows come out about unit length, so one range of C suits any width."""
+    vectors = features[:, 0]
+    if layout.kind == "sequence":
+        mask = step_mask(lengths, features.shape[1])
+        mean = masked_mean(features, mask)
+        vectors = torch.cat([mean, masked_mean((features - mean[:, None]).square(), mask).sqrt()], 1)
+    return vectors / layout.width**0.5
+
+
+def token_weights(idf: Tensor, ranks: Tensor) -> Tensor:
+    weights = idf[ranks]
+    return weights / weights.square().sum(1, keepdim=True).sqrt().clamp(min=1e-6)
+
+
+class LinearBody(nn.Module):
+    weight: Tensor
+    bias: Tensor
+    idf: Tensor
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__()
+        self.layout = layout
+        for name in ("weight", "bias", "idf") if layout.kind == "tokens" else ("weight", "bias"):
+            self.register_buffer(name, torch.zeros(0))
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        if self.layout.kind != "tokens":
+            return pool(self.layout, features, lengths) @ self.weight + self.bias
+        ranks = features.flatten(1)
+        return (self.weight[ranks] * token_weights(self.idf, ranks)[..., None]).sum(1) + self.bias
+
+
+def linear_state(coefficients: np.ndarray, intercept: np.ndarray) -> State:
+    """From scikit-learn's (classes, columns), which has a single row for two classes."""
+    if len(coefficients) == 1:
+        coefficients, intercept = np.vstack([-coefficients, coefficients]) / 2, np.hstack([-intercept, intercept]) / 2
+    return {"weight": torch.tensor(coefficients.T).float().contiguous(), "bias": torch.tensor(intercept).float()}
+
+
+def design_matrix(front: Front, examples: Examples, rows: np.ndarray) -> tuple[Any, State]:
+    """What the body will see for these rows, and any part of its state that this fixes."""
+    size = max(1, 2**21 // (int(examples.lengths.max()) * examples.layout.width))
+    padded = (examples.padded(rows[start : start + size]) for start in range(0, len(rows), size))
+    batches = ((front(features[None])[0], lengths) for features, lengths in padded)
+    if not isinstance(front, Vocabulary):
+        return torch.cat([pool(examples.layout, *batch) for batch in batches]).double().numpy(), {}
+    from scipy import sparse
+
+    idf = torch.tensor((front.documents > 0) * (1 + np.log((1 + len(rows)) / (1 + front.documents)))).float()
+    blocks = []
+    for features, _ in batches:
+        ranks = features.flatten(1)
+        places = ranks.nonzero()[:, 0].int().numpy(), ranks[ranks > 0].int().numpy()
+        weights = token_weights(idf, ranks)[ranks > 0].double().numpy()
+        blocks.append(sparse.csr_matrix((weights, places), (len(ranks), front.width)))
+    return sparse.vstack(blocks), {"idf": idf}

@@ -1,0 +1,113 @@
+"""The LightningModule that trains any network, one fold or a stack of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningModule
+
+from emotune.models.layers import MemberDropout
+from emotune.models.lstm import BiLSTM
+from emotune.models.model import NeuralModel
+from emotune.models.network import Network, score_items
+from emotune.training.data_module import Batch
+from emotune.training.job import Diverged, Fit, Job, Problem, Referee
+from emotune.training.losses import LOSSES
+from emotune.training.stepper import Stepper
+
+
+class ClassifierModule(LightningModule):
+    """Members share each step but nothing else: each has its own batches, optimizer state, dropout and stopping."""
+
+    def __init__(self, network: Network, model: NeuralModel, problem: Problem, jobs: Sequence[Job], referee: Referee | None) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.network, self.problem, self.jobs, self.referee = network, problem, jobs, referee
+        self.loss, self.l2 = LOSSES[model.loss], model.l2
+        self.targets: torch.Tensor
+        smoothing = model.label_smoothing
+        self.register_buffer("targets", torch.eye(problem.classes) * (1 - smoothing) + smoothing / problem.classes)
+        self.last_epochs = np.array([round(job.stop or problem.trainer.max_epochs) for job in jobs])
+        self.fits = [Fit() for _ in jobs]
+        self.epochs_done = 0
+
+    @property
+    def running(self) -> np.ndarray:
+        return self.last_epochs > self.epochs_done
+
+    def configure_optimizers(self) -> None:
+        # Not a torch optimizer: those keep one step count for a whole tensor, which here spans members.
+        self.stepper = Stepper(self.network, len(self.jobs), self.problem.optimizer, self.l2)
+        for layer in self.network.modules():
+            if isinstance(layer, BiLSTM):
+                layer.fused = self.device.type == "cpu"
+
+    def training_step(self, batches: Callable[..., Iterator[Batch]]) -> None:
+        if self.running.any():
+            self._seed_epoch()
+            losses = self._train_epoch(batches(self.epochs_done, self.running, self.device))
+            self._review_epoch(losses)
+        self.trainer.should_stop = not self.running.any()
+
+    def _seed_epoch(self) -> None:
+        """Randomness follows from the seed and the epoch alone, so a resumed fit continues exactly."""
+        seeds = [job.seed for job in self.jobs]
+        for site, layer in enumerate(self.network.modules()):
+            if isinstance(layer, MemberDropout):
+                layer.begin_epoch(seeds, site, self.epochs_done)
+        generator = torch.cuda.default_generators[self.device.index] if self.on_gpu else torch.default_generator
+        generator.manual_seed(seeds[0] + self.epochs_done + 1)
+
+    def _train_epoch(self, batches: Iterator[Batch]) -> np.ndarray:
+        self.network.train()
+        rate = self.problem.optimizer.rate(self.epochs_done, self.problem.trainer.max_epochs)
+        counts_before, totals = self.stepper.counts.copy(), []
+        for batch in batches:
+            losses = self.loss(self.network(batch.features, batch.lengths), self.targets[batch.labels])
+            gradients = torch.autograd.grad(losses, self.stepper.parameters, batch.weights, allow_unused=True)
+            self.stepper.step(gradients, batch.active, rate)
+            totals.append((losses.detach() * batch.weights).sum(1))
+        return torch.stack(totals).sum(0).cpu().numpy() / (self.stepper.counts - counts_before).clip(1)
+
+    def _review_epoch(self, losses: np.ndarray) -> None:
+        members = np.flatnonzero(self.running)
+        epoch = self.epochs_done = self.epochs_done + 1
+        self._require_finite(losses[members])
+        patience = self.problem.trainer.patience
+        if self.referee and not patience and epoch not in self.referee.epochs and self.running[members].all():
+            return  # a search looks only at its checkpoints
+        self.network.eval()
+        items = [job.validation[: None if index in members else 0] for index, job in enumerate(self.jobs)]
+        logits = score_items(self.network, self.problem.examples, items)
+        for member in members:
+            self._require_finite(logits[member])
+            self._record(member, epoch, float(losses[member]), logits[member])
+        if self.referee and epoch in self.referee.epochs and self.running.any():
+            self.referee.judge(epoch, [fit.logits for fit in self.fits])
+
+    def _record(self, member: int, epoch: int, loss: float, logits: np.ndarray) -> None:
+        job, fit, patience = self.jobs[member], self.fits[member], self.problem.trainer.patience
+        point = {"epoch": epoch, "train_loss": loss}
+        if len(job.validation):
+            labels = self.problem.labels[job.validation]
+            losses = self.loss(torch.from_numpy(logits).float(), self.targets.cpu()[labels]).numpy()
+            point["validation_loss"] = float(np.average(losses, weights=self.problem.class_weights(labels)[labels]))
+            point["validation_score"] = self.problem.score(job.validation, logits)
+        fit.curve.append(point)
+        if patience and job.stop is None and len(job.validation):
+            best = max(fit.curve, key=lambda point: (point["validation_score"], -point["validation_loss"]))
+            if best is point:
+                fit.state, fit.stop, fit.logits = self.network.member(member), epoch, logits
+            elif epoch - best["epoch"] >= patience:
+                self.last_epochs[member] = epoch
+        else:
+            fit.stop, fit.logits = epoch, logits
+            if epoch == self.last_epochs[member]:
+                fit.state = self.network.member(member)
+
+    def _require_finite(self, values: np.ndarray) -> None:
+        if not np.isfinite(values).all():
+            raise Diverged(
+                f"Training diverged: the loss became NaN or infinite in epoch {self.epochs_done}. "
+                f"Lower optimizer.lr (now {self.problem.optimizer.lr:g})."
+            )

@@ -1,0 +1,47 @@
+"""Fitting directly solved models along a path of regularisation strengths."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from emotune.models.model import SolvedModel
+from emotune.models.network import Network, score_items
+from emotune.models.pooled import design_matrix
+from emotune.training.job import Fit, Job, Problem, Referee
+
+
+def fit_solved(model: SolvedModel, problem: Problem, jobs: Sequence[Job], referee: Referee | None) -> list[Fit]:
+    return [_fit(model, problem, job) for job in jobs]
+
+
+def _fit(model: SolvedModel, problem: Problem, job: Job) -> Fit:
+    examples = problem.examples
+    rows = examples.rows_of(job.train, training=True)
+    labels = problem.labels[examples.item[rows]]
+    front = model.front(examples.layout)
+    front.fit(examples, rows)
+    matrix, fixed = design_matrix(front, examples, rows)
+    cs = [job.stop] if job.stop else model.candidates(examples.layout)
+    with warnings.catch_warnings(action="ignore"):  # a weak end of the path may not converge; validation judges it
+        solutions = model.solve(matrix, labels, problem.class_weights(labels)[labels], problem.classes, cs)
+    network = Network(model, examples.layout, problem.classes, front)
+    shown = job.train[:: 1 + len(job.train) // 500]  # a sample is enough to draw the training curve
+    fits, curve = [], []
+    for c, solution in zip(cs, solutions, strict=True):
+        network.take(network.state_dict() | {f"body.{name}": value for name, value in (solution | fixed).items()})
+        logits, on_training = (score_items(network, examples, [items])[0] for items in (job.validation, shown))
+        curve.append({"c": c, "train_score": problem.score(shown, on_training)})
+        if len(job.validation):
+            curve[-1] |= {"validation_score": problem.score(job.validation, logits), "validation_loss": _tempered_loss(problem, job, logits)}
+        fits.append(Fit(network.member(0), c, logits, curve))
+    return fits[int(np.argmin([point.get("validation_loss", 0) for point in curve]))]
+
+
+def _tempered_loss(problem: Problem, job: Job, logits: np.ndarray) -> float:
+    """Cross-entropy at the best temperature. On a few speakers it ranks values of C more steadily than UAR does."""
+    labels = problem.labels[job.validation]
+    scaled = torch.from_numpy(logits / (logits.std() + 1e-12))[None] * torch.logspace(-1, 1.3, 40)[:, None, None]
+    losses = -scaled.log_softmax(2).numpy()[:, np.arange(len(labels)), labels]
+    return float(np.average(losses, 1, problem.class_weights(labels)[labels]).min())
