@@ -34,9 +34,12 @@ class Cache:
 
     def get(self, key: str) -> Arrays | None:
         """A damaged entry counts as absent, so it is computed again."""
-        if self.folder is None or not (path := self.folder / key[:2] / key).exists():
+        if self.folder is None:
             return None
-        stored = path.read_bytes()
+        try:
+            stored = (self.folder / key[:2] / key).read_bytes()
+        except FileNotFoundError:
+            return None
         checksum, content = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
         return safetensors.numpy.load(content) if xxhash.xxh3_64_digest(content) == checksum else None
 
@@ -45,6 +48,11 @@ class Cache:
             content = safetensors.numpy.save({name: np.array(array, order="C") for name, array in arrays.items()})
             with atomic(self.folder / key[:2] / key) as scratch:
                 scratch.write_bytes(xxhash.xxh3_64_digest(content) + content)
+
+    def clear(self) -> None:
+        """Leaves alone what another run is writing at this moment."""
+        for entry in self.folder.glob("??/[!.]*") if self.folder else ():
+            entry.unlink(missing_ok=True)
 
     def section(self, name: str) -> "Cache":
         return Cache(self.folder / name if self.folder else None)

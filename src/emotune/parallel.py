@@ -5,10 +5,11 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from emotune.errors import UserError
@@ -16,9 +17,14 @@ from emotune.errors import UserError
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Forked workers inherit the features and the imports for free. Elsewhere forking is unsafe.
-CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _work: Callable[[Any], Any]
+
+
+def process_context() -> Any:
+    """Forked workers inherit the features and the imports for free, but forking is safe only on Linux, before CUDA."""
+    import torch
+
+    return multiprocessing.get_context("fork" if sys.platform == "linux" and not torch.cuda.is_initialized() else "spawn")
 
 
 def core_count() -> int:
@@ -30,8 +36,10 @@ def core_count() -> int:
     return int(cpu_count())
 
 
-def chunked(values: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [values[start : start + size] for start in range(0, len(values), size)]
+def chunked(values: Iterable[T], size: int) -> Iterator[list[T]]:
+    values = iter(values)
+    while chunk := list(islice(values, size)):
+        yield chunk
 
 
 @contextmanager
@@ -64,16 +72,27 @@ def become_worker() -> None:
 
 
 def map_unordered(work: Callable[[T], R], tasks: Iterable[T], workers: int | None = None) -> Iterator[tuple[T, R]]:
-    """Yields each task with its result as it finishes. `work`, and the data it holds, reach each worker once."""
-    tasks = list(tasks)
-    if len(tasks) <= 1 or (workers := min(workers or core_count(), len(tasks))) == 1:
-        yield from ((task, work(task)) for task in tasks)
+    """Yields each task with its result as it finishes.
+
+    `work`, and the data it holds, reach each worker once. Tasks are drawn only as workers need them.
+    """
+    tasks = iter(tasks)
+    first = list(islice(tasks, 2))
+    if len(first) > 1:
+        first += islice(tasks, max(0, (workers := workers or core_count()) - 2))
+    if len(first) <= 1 or workers == 1:
+        yield from ((task, work(task)) for task in chain(first, tasks))
         return
-    with single_threaded(), ProcessPoolExecutor(workers, CONTEXT, _start, (work,)) as pool:
-        pending = {pool.submit(_run, task): task for task in tasks}
+    tasks, workers = chain(first, tasks), len(first)
+    with single_threaded(), ProcessPoolExecutor(workers, process_context(), _start, (work,)) as pool:
+        pending: dict[Future[R], T] = {}
         try:
-            for future in as_completed(pending):
-                yield pending.pop(future), future.result()
+            while True:
+                pending |= {pool.submit(_run, task): task for task in islice(tasks, 2 * workers - len(pending))}
+                if not pending:
+                    return
+                for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                    yield pending.pop(future), future.result()
         except BrokenProcessPool:
             raise UserError("A worker process died, most often for lack of memory. Try a lower `workers`.") from None
         except BaseException:

@@ -1,5 +1,6 @@
 """Messages and progress bars, on standard error so that results can be piped."""
 
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ def say(message: str) -> None:
 @contextmanager
 def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount, note)`. Without a terminal it prints a plain line every ten seconds."""
-    if total - done <= 1:
+    if total - done <= 1 or multiprocessing.parent_process():
         yield lambda amount=1, note="": None
         return
     from rich.console import Console

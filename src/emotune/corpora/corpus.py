@@ -15,6 +15,7 @@ class Corpus(Settings, frozen=True, kw_only=True):
     sources: tuple[Source, ...] = ()
 
     synthetic: ClassVar[bool] = False
+    may_lack_audio: ClassVar[bool] = False
 
     def read(self, root: Path) -> list[Item]:
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """Dreaddit (Turcan and McKeown 2019): parts of Reddit posts, labelled for stress by people."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_table
@@ -10,6 +11,8 @@ from emotune.corpora.manifest import read_manifest
 
 
 class Dreaddit(Corpus, frozen=True):
+    may_lack_audio: ClassVar[bool] = True
+
     def read(self, root: Path) -> list[Item]:
         return [
             item.having(label=STRESS if item.stress else NON_STRESS, split=part)

@@ -1,6 +1,7 @@
 """GoEmotions (Demszky et al. 2020): comments with one or more of 28 labels, given by number."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_table
@@ -17,6 +18,8 @@ COLUMNS = ("text", "labels", "id")
 
 
 class GoEmotions(Corpus, frozen=True):
+    may_lack_audio: ClassVar[bool] = True
+
     def read(self, root: Path) -> list[Item]:
         return [
             _item(row, place, PARTS[part])

@@ -7,6 +7,8 @@ import msgspec
 
 from emotune.settings import Seconds
 
+MAX_TEXT = 100_000
+
 Part = Literal["train", "validation", "test"]
 
 
@@ -20,6 +22,8 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     split: Part | None = None
     start: Seconds | None = None
     end: Seconds | None = None
+    stress_is_intent: bool = False
+    """The stress label is a transcription service's guess, which makes it a proxy."""
     other_labels: tuple[str, ...] = ()
     row: str | None = None
     """Where a table holds this item, for messages."""
@@ -31,6 +35,11 @@ class Item(msgspec.Struct, frozen=True, gc=False):
         span = f" at {self.start:g} s" if self.path and self.start is not None else ""
         parts = [self.row, f"{self.path}{span}" if self.path else None]
         return ", ".join(part for part in parts if part) or (self.text or "")[:60]
+
+    @property
+    def speaker_key(self) -> str | None:
+        """`Anna` and `anna` must not end up on two sides of a split."""
+        return self.speaker and self.speaker.casefold()
 
     def having(self, **changes: object) -> "Item":
         return msgspec.structs.replace(self, **changes)

@@ -3,6 +3,7 @@
 import math
 import re
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.item import Item, Part
@@ -22,6 +23,8 @@ CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d*\.?\d+(?:e-?\d+)?)\s*s?")
 
 
 class Manifest(Corpus, frozen=True):
+    may_lack_audio: ClassVar[bool] = True
+
     columns: dict[str, str] = {}  # noqa: RUF012 - a Struct copies its defaults
     """The table's own name for each of `FIELDS`, where it differs."""
 

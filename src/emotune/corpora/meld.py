@@ -1,6 +1,7 @@
 """The text of MELD (Poria et al. 2019): lines of TV dialogue. Its official parts share speakers."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_table
@@ -9,6 +10,8 @@ from emotune.corpora.manifest import PARTS, read_manifest
 
 
 class Meld(Corpus, frozen=True):
+    may_lack_audio: ClassVar[bool] = True
+
     def read(self, root: Path) -> list[Item]:
         return [
             item.having(split=PARTS[part])

@@ -50,6 +50,7 @@ def extract(
     """The examples, and how many clips or texts were computed because the cache lacked them."""
     cache = workspace.cache.section("features") if features.worth_caching else Cache(None)
     is_audio = features.source == "audio"
+    layout = features.layout()
     settings = fingerprint(EXTRACTION_VERSION, _identity(features), describe(audio) if is_audio else None)
     requests = []
     for index, (item, sound) in enumerate(zip(items, sounds, strict=True)):
@@ -72,7 +73,7 @@ def extract(
             found |= {request.key: rows for request, rows in zip(chunk, results, strict=True)}
             advance(len(chunk))
     rows = [(row, index, bool(request.augmentation)) for index, request in requests for row in found[request.key]]
-    return Examples.pack(features.layout(), *([entry[part] for entry in rows] for part in range(3))), len(pending)  # type: ignore[arg-type]
+    return Examples.pack(layout, *([entry[part] for entry in rows] for part in range(3))), len(pending)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

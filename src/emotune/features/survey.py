@@ -13,10 +13,10 @@ from emotune.audio.reader import AudioError, read
 from emotune.cache import Cache, file_fingerprint, fingerprint
 from emotune.corpora.item import Item
 from emotune.parallel import chunked, map_unordered
-from emotune.settings import describe
+from emotune.settings import Seconds, describe
 from emotune.terminal import progress
 
-SURVEY_VERSION = 1
+SURVEY_VERSION = 2
 
 
 class Sound(NamedTuple):
@@ -24,6 +24,8 @@ class Sound(NamedTuple):
     """Of the decoded samples, so the same recording matches under another name or in another lossless format."""
     level_db: float
     bandwidth_hz: float
+    seconds: Seconds
+    """Before trimming."""
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,19 @@ def _examine(audio: AudioSettings, cache: Cache, chunk: Sequence[tuple[int, Item
     sounds: list[Sound | AudioError] = []
     for _, item, key in chunk:
         try:
-            samples = audio.trimmed(read_item(item, audio.rate))
+            _, sound = listen(read_item(item, audio.rate), audio)
         except AudioError as error:
             sounds.append(error)
             continue
-        sound = Sound(fingerprint(samples), active_level(samples, audio.rate), bandwidth(samples, audio.rate))
         cache.put(key, {"fingerprint": np.frombuffer(bytes.fromhex(sound[0]), np.uint8), "measures": np.array(sound[1:])})
         sounds.append(sound)
     return sounds
+
+
+def listen(samples: np.ndarray, audio: AudioSettings) -> tuple[np.ndarray, Sound]:
+    """The trimmed clip, and what is known of it."""
+    clip, rate = audio.trimmed(samples), audio.rate
+    return clip, Sound(fingerprint(clip), active_level(clip, rate), bandwidth(clip, rate), len(samples) / rate)
 
 
 def read_item(item: Item, rate: int) -> np.ndarray:

@@ -71,8 +71,18 @@ class Vocabulary(Front):
 
     def forward(self, features: Tensor) -> Tensor:
         flat = features.flatten(1)
-        ranks = torch.searchsorted(self.tokens, flat)
+        ranks = _bisect(self.tokens, flat) if torch.jit.is_tracing() else torch.searchsorted(self.tokens, flat)
         return (ranks * (self.tokens.gather(1, ranks) == flat)).view_as(features)
+
+
+def _bisect(table: Tensor, values: Tensor) -> Tensor:
+    """The last place in `table` that holds at most each value. ONNX has no searchsorted."""
+    size = int(table.shape[1])
+    places = torch.zeros_like(values)
+    for bit in reversed(range(size.bit_length())):
+        further = (places + 2**bit).clamp(max=size - 1)
+        places = torch.where(table.gather(1, further) <= values, further, places)
+    return places
 
 
 def front_for(layout: Layout) -> Front:

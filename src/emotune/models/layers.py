@@ -95,17 +95,25 @@ class MemberDropout(nn.Module):
         return inputs * self.mask(members, (steps, batch, units), inputs.device).transpose(1, 2)
 
 
+def _member_of(ranks: Tensor) -> Tensor:
+    return torch.arange(ranks.shape[0], device=ranks.device).view(-1, *[1] * (ranks.dim() - 1))
+
+
+def look_up(table: Tensor, ranks: Tensor) -> Tensor:
+    """Each member's own rows of (members, vocabulary, units)."""
+    return nn.functional.embedding(ranks + _member_of(ranks) * table.shape[1], table.flatten(0, 1))
+
+
 class SparseLookup(torch.autograd.Function):
-    """Rows of (members, vocabulary, units). The gradient lists only the rows used, so a step never visits the rest."""
+    """`look_up` with a gradient that lists only the rows used, so that a step never visits the rest."""
 
     @staticmethod
     def forward(context: Any, table: Tensor, ranks: Tensor) -> Tensor:
-        members = torch.arange(len(table), device=table.device).view(-1, *[1] * (ranks.dim() - 1))
-        context.ranks, context.members, context.shape = ranks, members, table.shape
-        return nn.functional.embedding(ranks + members * table.shape[1], table.flatten(0, 1))
+        context.ranks, context.shape = ranks, table.shape
+        return look_up(table, ranks)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
         known = context.ranks > 0  # row 0, for unknown words and padding, stays zero
-        places = torch.stack([context.members.expand_as(known)[known], context.ranks[known]])
+        places = torch.stack([_member_of(context.ranks).expand_as(known)[known], context.ranks[known]])
         return torch.sparse_coo_tensor(places, gradient[known], context.shape, check_invariants=False), None

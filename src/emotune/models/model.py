@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from torch import Tensor, nn
 
-from emotune.features.feature_set import Layout
+from emotune.features.feature_set import FeatureSet, Layout
 from emotune.models.fronts import Front, front_for
 from emotune.settings import NonNegative, Rate, Settings
 
@@ -17,6 +17,13 @@ State = dict[str, Tensor]
 class Model(Settings, frozen=True):
     stackable: ClassVar[bool] = False
     """Whether the body's inputs, outputs, parameters and buffers all have a leading dimension of members."""
+
+    refits: ClassVar[bool] = False
+    """Whether the validated fits give way to one fit on all the development data, instead of forming an ensemble."""
+
+    def branches(self, features: FeatureSet) -> list[tuple[FeatureSet, "Model"]]:
+        """The models to fit, each on its features. Calibration weighs their logits into one answer."""
+        return [(features, self)]
 
     def front(self, layout: Layout) -> Front:
         return front_for(layout)
@@ -35,10 +42,14 @@ class NeuralModel(Model, frozen=True, kw_only=True):
     loss: Loss = "categorical_crossentropy"
     l2: NonNegative = 0.0
     label_smoothing: Rate = 0.0
+    mixup: NonNegative = 0.0
+    """Train on blends of two examples, in shares drawn from Beta(mixup, mixup). It applies to vectors only."""
 
 
 class SolvedModel(Model, frozen=True):
     """Solved directly. Its stopping point is a value of C, the inverse strength of regularisation."""
+
+    refits: ClassVar[bool] = True
 
     def candidates(self, layout: Layout) -> Sequence[float]:
         raise NotImplementedError

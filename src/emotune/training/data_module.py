@@ -9,7 +9,9 @@ from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from emotune.models.model import NeuralModel
 from emotune.training.job import Job, Problem
+from emotune.training.losses import smoothed_targets
 
 BATCHES_PER_BUCKET = 16
 
@@ -19,7 +21,7 @@ class Batch(NamedTuple):
 
     features: Tensor
     lengths: Tensor
-    labels: Tensor
+    targets: Tensor
     weights: Tensor
     """Class weight over the batch's true size, and zero for padding, so a weighted sum is each member's mean loss."""
     active: np.ndarray
@@ -29,39 +31,53 @@ class Batch(NamedTuple):
 class FoldsDataModule(LightningDataModule):
     """Gives Lightning one item for each epoch, a stream of its batches: the loop's overhead would exceed a step."""
 
-    def __init__(self, problem: Problem, jobs: Sequence[Job], stacked: bool) -> None:
+    def __init__(self, model: NeuralModel, problem: Problem, jobs: Sequence[Job]) -> None:
         super().__init__()
-        self.problem, self.jobs, self.stacked = problem, jobs, stacked
+        self.problem, self.jobs, self.stacked = problem, jobs, model.stackable
+        self.mixup = model.mixup if problem.examples.layout.kind == "vector" else 0
         self.rows = [problem.examples.rows_of(job.train, training=True) for job in jobs]
         self.row_labels = problem.labels[problem.examples.item]
         self.class_weights = np.stack([problem.class_weights(self.row_labels[rows]) for rows in self.rows])
+        self.targets = smoothed_targets(model, problem.classes)
 
     def train_dataloader(self) -> DataLoader[Any]:
         return DataLoader([self.batches], batch_size=None)  # type: ignore[arg-type]
 
     def batches(self, epoch: int, running: np.ndarray, device: torch.device) -> Iterator[Batch]:
-        plans = {member: self._plan(member, epoch) for member in np.flatnonzero(running)}
-        size = max(plan.shape[1] for plan in plans.values())
-        grid = np.full((max(map(len, plans.values())), len(self.jobs), size), -1)
-        for member, plan in plans.items():
-            grid[: len(plan), member] = plan
-        real = grid >= 0
-        labels = self.row_labels[grid]
-        weights = self.class_weights[np.arange(len(self.jobs))[:, None], labels] * real / real.sum(2, keepdims=True).clip(1)
-        tensors = torch.from_numpy(labels).to(device), torch.from_numpy(weights).float().to(device)
-        for rows, step_labels, step_weights, active in zip(grid, *tensors, real.any(2), strict=True):
-            if not self.stacked:  # a plain module never sees an empty row
-                count = np.count_nonzero(rows >= 0)
-                rows, step_labels, step_weights = rows[:, :count], step_labels[:, :count], step_weights[:, :count]
-            features, lengths = self.problem.examples.padded(rows)
-            yield Batch(features.to(device), lengths.to(device), step_labels, step_weights, active)
-
-    def _plan(self, member: int, epoch: int) -> np.ndarray:
-        """(steps, batch size) rows, ending in -1 where the last batch is short."""
-        random = np.random.default_rng([self.jobs[member].seed, epoch])
         examples = self.problem.examples
-        size = min(self.problem.batches.batch_size, len(examples.item))
-        rows = random.permutation(self.rows[member])
+        rows, partners, shares = self._plans(epoch, running)
+        real, members = rows >= 0, np.arange(len(self.jobs))[:, None]
+        own, other = (self.class_weights[members, self.row_labels[r]] * s for r, s in ((rows, 1 - shares), (partners, shares)))
+        weights = (own + other) * real / real.sum(2, keepdims=True).clip(1)
+        blend = (other / (own + other))[..., None]
+        targets = self.targets[self.row_labels[rows]] * (1 - blend) + self.targets[self.row_labels[partners]] * blend
+        tensors = [torch.from_numpy(array).float().to(device) for array in (targets, weights, shares[..., None, None])]
+        for step, (step_targets, step_weights, step_shares) in enumerate(zip(*tensors, strict=True)):
+            features, lengths = (part.to(device) for part in examples.padded(rows[step]))
+            if self.mixup:
+                features = features.lerp_(examples.padded(partners[step])[0].to(device), step_shares)
+            parts = features, lengths, step_targets, step_weights
+            if not self.stacked:  # a plain module never sees an empty row
+                parts = tuple(part[:, : real[step].sum()] for part in parts)  # type: ignore[assignment]
+            yield Batch(*parts, real[step, :, 0])
+
+    def _plans(self, epoch: int, running: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(steps, members, batch size): rows, with -1 for none; the rows blended into them; and those rows' shares."""
+        size = min(self.problem.batches.batch_size, len(self.row_labels))
+        shape = max(-(-len(self.rows[member]) // size) for member in np.flatnonzero(running)), len(self.jobs), size
+        rows, partners, shares = np.full(shape, -1), np.full(shape, -1), np.zeros(shape)
+        for member in np.flatnonzero(running):
+            random = np.random.default_rng([self.jobs[member].seed, epoch])
+            plan = self._shuffled(self.rows[member], size, random)
+            rows[: len(plan), member] = plan
+            if self.mixup:
+                partners[: len(plan), member] = random.choice(self.rows[member], plan.shape)
+                draws = random.beta(self.mixup, self.mixup, plan.shape)
+                shares[: len(plan), member] = np.minimum(draws, 1 - draws)
+        return rows, partners, shares
+
+    def _shuffled(self, rows: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+        examples, rows = self.problem.examples, random.permutation(rows)
         is_ragged = examples.layout.kind != "vector"
         if is_ragged:  # rows of like length share a batch
             rows = rows[np.lexsort((examples.lengths[rows], np.arange(len(rows)) // (size * BATCHES_PER_BUCKET)))]

@@ -28,7 +28,7 @@ class TrainerSettings(Settings, frozen=True):
     balance: Annotated[float, Meta(ge=0, le=1)]
     """A class weighs its share of the data to the power of minus this: 1 makes all classes count equally."""
     members: Count
-    refit: bool
+    """Networks in the ensemble. Each is validated on another fold of the development data."""
     checkpoint_seconds: NonNegative
 
 

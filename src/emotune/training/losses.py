@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from emotune.models.model import Loss
+from emotune.models.model import Loss, NeuralModel
 
 LOSSES: dict[Loss, Callable[[Tensor, Tensor], Tensor]] = {
     "binary_crossentropy": lambda logits, y: binary_cross_entropy_with_logits(logits, y, reduction="none").mean(-1),
@@ -13,3 +14,8 @@ LOSSES: dict[Loss, Callable[[Tensor, Tensor], Tensor]] = {
     "hinge": lambda logits, y: (1 - (2 * y - 1) * logits.softmax(-1)).relu().mean(-1),
     "mae": lambda logits, y: (y - logits.softmax(-1)).abs().mean(-1),
 }
+
+
+def smoothed_targets(model: NeuralModel, classes: int) -> np.ndarray:
+    """A row for each label."""
+    return np.eye(classes) * (1 - model.label_smoothing) + model.label_smoothing / classes

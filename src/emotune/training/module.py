@@ -12,7 +12,7 @@ from emotune.models.model import NeuralModel
 from emotune.models.network import Network, score_items
 from emotune.training.data_module import Batch
 from emotune.training.job import Diverged, Fit, Job, Problem, Referee
-from emotune.training.losses import LOSSES
+from emotune.training.losses import LOSSES, smoothed_targets
 from emotune.training.stepper import Stepper
 
 
@@ -24,9 +24,7 @@ class ClassifierModule(LightningModule):
         self.automatic_optimization = False
         self.network, self.problem, self.jobs, self.referee = network, problem, jobs, referee
         self.loss, self.l2 = LOSSES[model.loss], model.l2
-        self.targets: torch.Tensor
-        smoothing = model.label_smoothing
-        self.register_buffer("targets", torch.eye(problem.classes) * (1 - smoothing) + smoothing / problem.classes)
+        self.targets = torch.from_numpy(smoothed_targets(model, problem.classes))
         self.last_epochs = np.array([round(job.stop or problem.trainer.max_epochs) for job in jobs])
         self.fits = [Fit() for _ in jobs]
         self.epochs_done = 0
@@ -63,7 +61,7 @@ class ClassifierModule(LightningModule):
         rate = self.problem.optimizer.rate(self.epochs_done, self.problem.trainer.max_epochs)
         counts_before, totals = self.stepper.counts.copy(), []
         for batch in batches:
-            losses = self.loss(self.network(batch.features, batch.lengths), self.targets[batch.labels])
+            losses = self.loss(self.network(batch.features, batch.lengths), batch.targets)
             gradients = torch.autograd.grad(losses, self.stepper.parameters, batch.weights, allow_unused=True)
             self.stepper.step(gradients, batch.active, rate)
             totals.append((losses.detach() * batch.weights).sum(1))
@@ -90,7 +88,7 @@ class ClassifierModule(LightningModule):
         point = {"epoch": epoch, "train_loss": loss}
         if len(job.validation):
             labels = self.problem.labels[job.validation]
-            losses = self.loss(torch.from_numpy(logits).float(), self.targets.cpu()[labels]).numpy()
+            losses = self.loss(torch.from_numpy(logits), self.targets[labels]).numpy()
             point["validation_loss"] = float(np.average(losses, weights=self.problem.class_weights(labels)[labels]))
             point["validation_score"] = self.problem.score(job.validation, logits)
         fit.curve.append(point)

@@ -29,7 +29,7 @@ def fit_networks(model: NeuralModel, problem: Problem, jobs: Sequence[Job], refe
         key = fingerprint(problem.identity(model), [(job.train, job.validation, job.seed, job.stop) for job in jobs])
         callbacks.append(Resume(problem.checkpoints, key, problem.trainer.checkpoint_seconds))
     with lightning_trainer(problem.trainer.accelerator, int(module.last_epochs.max()), callbacks) as trainer:
-        trainer.fit(module, datamodule=FoldsDataModule(problem, jobs, model.stackable))
+        trainer.fit(module, datamodule=FoldsDataModule(model, problem, jobs))
     return module.fits
 
 

@@ -1,0 +1,3 @@
+_target_: emotune.corpora.cremad.CremaD
+name: cremad
+path: null

@@ -1,0 +1,3 @@
+_target_: emotune.corpora.demo.Demo
+name: demo
+path: null

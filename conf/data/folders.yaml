@@ -1,0 +1,4 @@
+_target_: emotune.corpora.folders.Folders
+name: folders
+path: null
+speaker_pattern: null  # such as '^([^_]+)_'

@@ -1,0 +1,3 @@
+_target_: emotune.corpora.savee.Savee
+name: savee
+path: null

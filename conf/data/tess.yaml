@@ -1,0 +1,3 @@
+_target_: emotune.corpora.tess.Tess
+name: tess
+path: null

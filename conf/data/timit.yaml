@@ -1,0 +1,4 @@
+_target_: emotune.corpora.timit.Timit
+name: timit
+path: null
+min_count: 250

@@ -1,0 +1,1 @@
+_target_: emotune.features.acoustic204.Acoustic204

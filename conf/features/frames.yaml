@@ -1,0 +1,2 @@
+_target_: emotune.features.frames.Frames
+frames_per_step: 5

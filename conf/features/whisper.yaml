@@ -1,0 +1,8 @@
+_target_: emotune.features.whisper.Whisper
+weights:
+  name: openai/whisper-small
+  revision: null
+  precision: auto
+layers: [4, 8]
+pooling: mean_std
+frames_per_step: 5

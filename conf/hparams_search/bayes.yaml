@@ -1,0 +1,3 @@
+_target_: emotune.search.methods.GaussianProcess
+initial_trials: 10
+local_searches: 2

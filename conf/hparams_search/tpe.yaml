@@ -1,0 +1,2 @@
+_target_: emotune.search.methods.TPE
+initial_trials: 10

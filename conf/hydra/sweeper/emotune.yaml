@@ -1,0 +1,2 @@
+_target_: hydra_plugins.emotune_sweeper.EmotuneSweeper
+params: {}

@@ -1,0 +1,16 @@
+_target_: emotune.models.bilstm_cnn.BiLSTMCNN
+# Table III
+lstm_units: 16
+cnn_filters: 10
+dense_units: 128
+activation: selu
+dropout: 0.3
+l2: 0.001
+init: glorot_uniform
+loss: categorical_crossentropy
+# Beyond the paper
+step_units: 16
+input_dropout: 0.4
+label_smoothing: 0.3
+mixup: 0.0
+shortcut: false

@@ -1,0 +1,2 @@
+_target_: emotune.models.linear.Linear
+c: null  # chosen on validation data

@@ -1,0 +1,4 @@
+# @package _global_
+scenario:
+  name: "1"
+  classes: [anger, fear, sad, happy]

@@ -1,0 +1,4 @@
+# @package _global_
+scenario:
+  name: stress
+  target: stress

@@ -1,0 +1,15 @@
+# @package hydra.sweeper.params
+# The paper's Table III. Its test size is the rest of data.train_size: a search may not choose its own test set.
+model.activation: choice(sigmoid, tanh, relu, leaky_relu, selu, linear, softmax)
+data.batch_size: int(interval(2, 64))
+model.cnn_filters: int(interval(2, 10))
+data.train_size: choice(0.6, 0.7, 0.8, 0.9)
+model.dense_units: int(interval(5, 512))
+model.dropout: interval(2e-6, 0.5)
+trainer.max_epochs: choice(30, 60, 70)
+model.l2: choice(0.01, 0.001, 0.0001, 0.000001)
+optimizer.lr: tag(log, interval(1e-6, 1e-1))
+model.loss: choice(binary_crossentropy, categorical_crossentropy, hinge, mae)
+model.lstm_units: choice(2, 4, 8, 16, 32, 64)
+optimizer: choice(adam, rmsprop, ftrl, sgd, adadelta, adagrad)
+model.init: choice(random_uniform, glorot_uniform, lecun_uniform, truncated_normal)

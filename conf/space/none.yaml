@@ -1,0 +1,3 @@
+# @package hydra.sweeper.params
+# Only the ranges on the command line are searched.
+{}

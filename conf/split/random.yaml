@@ -1,0 +1,1 @@
+kind: random  # k folds, or one split with split.test_size

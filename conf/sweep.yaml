@@ -1,0 +1,18 @@
+defaults:
+  - hparams_search: rf
+  - train
+  - optional space: ${model}
+  - _self_
+  - override hydra/sweeper: emotune
+
+search:
+  trials: 100
+  folds: 5
+  racing: true
+  checkpoints: [2, 6, 18]  # epochs at which a trial may be dropped
+  keep: 0.4  # the share of trials that pass each checkpoint
+  workers: null  # one for each core; under a launcher, the number of jobs
+  storage: null  # SQLite in the output folder, or postgresql://user@host/database
+
+hydra:
+  mode: MULTIRUN

@@ -1,0 +1,6 @@
+_target_: emotune.text.whisper.WhisperTranscriber
+weights:
+  name: openai/whisper-base
+  revision: null
+  precision: auto
+language: null

@@ -1,0 +1,63 @@
+"""Finding the stretches of speech in a long recording, by level."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+
+from emotune.audio.preparation import FRAME, SILENCE_DB, STEADY_DB, frame_levels
+from emotune.settings import Seconds
+
+CONTEXT: Seconds = 40
+PAUSE: Seconds = 0.3
+SHORTEST: Seconds = 0.25
+LONGEST: Seconds = 10
+MARGIN: Seconds = 0.05
+ABOVE_NOISE_DB = 10.0
+
+
+def speech_segments(blocks: Iterable[np.ndarray], rate: int) -> Iterator[tuple[Seconds, np.ndarray]]:
+    """Each segment's start and samples. Only about `CONTEXT` seconds are held, and the noise level is judged anew in each."""
+    size = round(FRAME * rate)
+    held, offset = np.zeros(0, np.float32), 0
+    for block in chain(blocks, [None]):
+        held = held if block is None else np.concatenate([held, block])
+        if len(held) < size or (block is not None and len(held) < CONTEXT * rate):
+            continue
+        levels = frame_levels(held, rate)
+        settled = len(levels) - (0 if block is None else round(2 * PAUSE / FRAME))
+        keep_from = settled
+        for first, last in _active_spans(levels):
+            start = first * size
+            parts = split_at_pauses(held[start : last * size], rate, LONGEST)
+            is_open = last > settled  # it may go on in the next block
+            for part in parts[:-1] if is_open else parts:
+                if len(part) >= (SHORTEST + 2 * MARGIN) * rate:
+                    yield (offset + start) / rate, part
+                start += len(part)
+            if is_open:
+                keep_from = min(keep_from, start // size)
+                break
+        held, offset = held[keep_from * size :], offset + keep_from * size
+
+
+def split_at_pauses(samples: np.ndarray, rate: int, longest: Seconds) -> list[np.ndarray]:
+    """Consecutive parts of at most `longest`, each cut at the quietest moment of its second half."""
+    size, parts = round(FRAME * rate), []
+    while len(samples) > longest * rate:
+        levels = frame_levels(samples[: int(min(longest * rate, len(samples) - rate))], rate)
+        smooth = np.convolve(levels, np.ones(9), "valid")
+        cut = (len(smooth) // 2 + int(smooth[len(smooth) // 2 :].argmin()) + 4) * size
+        parts.append(samples[:cut])
+        samples = samples[cut:]
+    return [*parts, samples]
+
+
+def _active_spans(levels: np.ndarray) -> list[tuple[int, int]]:
+    noise, peak = np.percentile(levels, [3, 99])
+    # Where speech never pauses, the "noise" is quiet speech, so the threshold must stay well under the peak.
+    threshold = max(min(noise + ABOVE_NOISE_DB, peak - 20), noise + STEADY_DB, SILENCE_DB)
+    active = np.flatnonzero(levels > threshold)
+    margin = round(MARGIN / FRAME)
+    runs = np.split(active, np.flatnonzero(np.diff(active) > PAUSE / FRAME) + 1) if len(active) else []
+    return [(max(int(run[0]) - margin, 0), min(int(run[-1]) + 1 + margin, len(levels))) for run in runs]

@@ -1,0 +1,68 @@
+"""Workers as jobs of a Hydra launcher, such as Slurm's. They share the output folder, the cache and the study."""
+
+import json
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from emotune.cli.config import Config, recipe_from, run_settings
+from emotune.cli.space import Configurator, Space, distributions
+from emotune.evaluation.dataset import prepare
+from emotune.files import write_json
+from emotune.search.methods import Method
+from emotune.search.settings import Plan, SearchSettings
+from emotune.search.worker import work
+from emotune.settings import build
+from emotune.terminal import say
+
+BRIEF = ".workers.json"
+
+
+def plan_from(config: Config, space: Space, folder: Path, name: str) -> Plan:
+    settings, method = build(SearchSettings, config["search"], "search"), build(Method, config["hparams_search"], "hparams_search")
+    return Plan(settings, method, config["seed"], space.searched, space.defaults, space.pinned, space.configurator, folder, name)
+
+
+class LaunchedWorkers:
+    def __init__(self, launch: Callable[[int, int], Any], config: Config, space: Space, plan: Plan) -> None:
+        self.launch, self.count, self.folder = launch, plan.settings.workers or 2, plan.folder
+        self.brief = {
+            "config": config,
+            "name": plan.name,
+            "ranges": space.ranges,
+            "defaults": space.defaults,
+            "pinned": space.pinned,
+            "configurator": vars(space.configurator),
+        }
+        self.thread: threading.Thread | None = None
+        self.launched = 0
+
+    def replenish(self, sitting: str, is_busy: Callable[[], bool]) -> int:
+        # The launcher returns as soon as one job fails, while the others may work on.
+        if self.thread and (self.thread.is_alive() or is_busy()):
+            return 0
+        write_json(self.folder / BRIEF, self.brief | {"sitting": sitting})
+        self.thread = threading.Thread(target=self._run, args=(self.launched,), daemon=True)
+        self.thread.start()
+        self.launched += self.count
+        return self.count
+
+    def _run(self, first: int) -> None:
+        try:
+            for result in self.launch(self.count, first):
+                _ = result.return_value  # raises what the job raised
+        except Exception as error:
+            say(f"A worker job failed: {str(error).strip().splitlines()[0]} Its log is in {self.folder / 'jobs'}.")
+
+    def stop(self) -> None:
+        """Jobs see that the coordinator's lock is free, and end after their trial."""
+
+
+def run_job(folder: Path) -> None:
+    brief = json.loads((folder / BRIEF).read_bytes())
+    config, searched = brief["config"], distributions(brief["ranges"])
+    space = Space(searched, brief["defaults"], brief["pinned"], Configurator(**brief["configurator"]), brief["ranges"])
+    settings = run_settings(config)
+    dataset = prepare(recipe_from(config), settings.workspace, settings.cache_folder)
+    work(plan_from(config, space, folder, brief["name"]), dataset, brief["sitting"])

@@ -1,0 +1,73 @@
+"""`emotune COMMAND`. A command's module is imported only when it runs, so that help is instant."""
+
+import errno
+import gc
+import importlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from emotune.errors import UserError, suggestion
+
+STARTED = time.perf_counter()
+COMMANDS = {
+    "train": "Train, evaluate, save and report:   emotune train data=emodb scenario=emotion",
+    "sweep": "Search, then test the winner:       emotune sweep -m hparams_search=rf",
+    "predict": "Label files or text:                emotune predict model=RUN input=PATH output=OUT.csv",
+    "transcribe": "Write a manifest with transcripts:  emotune transcribe input=PATH output=OUT.csv",
+    "export": "Write the network as ONNX:          emotune export model=RUN output=OUT.onnx",
+    "compare": "Set runs side by side:              emotune compare RUN RUN ...",
+}
+USAGE = "\n".join(
+    [
+        "emotune: tuned emotion, stress and word classifiers, scored on unseen speakers.\n",
+        *(f"  {name:<11} {line}" for name, line in COMMANDS.items()),
+        "\n`emotune COMMAND --help` lists a command's options.",
+    ]
+)
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in ("-h", "--help", "help"):
+        print(USAGE)
+    elif command in COMMANDS:
+        run(command, arguments)
+    else:
+        sys.exit(f"error: there is no command {command}.{suggestion(command, COMMANDS)}\n\n{USAGE}")
+
+
+def run(command: str, arguments: list[str] | None = None) -> None:
+    with plain_errors():
+        with importing():
+            action: Callable[[list[str]], None] = importlib.import_module(f"emotune.cli.{command}").run
+        action(sys.argv[1:] if arguments is None else arguments)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Torch and its kin make a million objects that live to the end. Tracing them costs a third of start-up and exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished work is kept; run the command again with the same output_dir.", file=sys.stderr)
+        sys.exit(130)
+    except MemoryError:
+        sys.exit("error: out of memory. Use less data, a smaller model or a lower `workers`.")
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Free some disk space and run the command again." if is_full else "Check the path and its permissions."
+        sys.exit(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}. {remedy}")

@@ -1,0 +1,74 @@
+"""`emotune predict`"""
+
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from emotune.cli.main import importing
+from emotune.cli.options import new_file, parse
+from emotune.errors import UserError
+from emotune.files import print_csv, write_csv
+from emotune.settings import Count, Settings
+from emotune.terminal import say
+
+LISTED = 20
+
+
+class Options(Settings, frozen=True):
+    """emotune predict model=RUN input=PATH output=OUT.csv
+
+    model=RUN         a run's output folder, or its model/ folder
+    input=PATH        a recording, a video, a folder or a manifest
+    text=WORDS        one text to label, in place of input
+    output=OUT.csv    default: standard output. Long recordings also get a TextGrid and a plot beside it
+    segment=true      cut every recording at its pauses (false: none; default: those over 30 s)
+    columns.KEY=NAME  a manifest's own name for path, text, speaker, start or end
+    workers=N         default: one for each core
+    overwrite=true    replace existing output
+    """
+
+    model: str
+    input: str | None = None
+    text: str | None = None
+    output: str | None = None
+    segment: bool | None = None
+    columns: dict[str, str] | None = None
+    workers: Count | None = None
+    overwrite: bool = False
+
+
+def run(arguments: list[str]) -> None:
+    options = parse(Options, arguments)
+    if (options.input is None) == (options.text is None):
+        raise UserError("Give either input=PATH or text=WORDS.")
+    output = new_file(options.output, options.overwrite) if options.output else None
+    with importing():
+        from emotune.corpora.item import Item
+        from emotune.inference.inputs import items_at
+        from emotune.inference.predictor import Predictor
+
+    predictor = Predictor.load(options.model)
+    items = items_at(Path(options.input).expanduser(), options.columns) if options.input else [Item(text=options.text)]
+    rows = predictor.rows([(item, None) for item in items], options.segment, options.workers)
+    if output:
+        write_csv(output, predictor.columns(rows), rows)
+        say(f"Wrote {len(rows)} row(s) to {output}")
+        _write_timelines(output, predictor, rows, options.overwrite)
+    else:
+        print_csv(sys.stdout, predictor.columns(rows), rows)
+    if unreadable := [f"  {row['name']}: {row['problem']}" for row in rows if row["status"] == "unreadable"]:
+        raise UserError("\n".join([f"{len(unreadable)} input(s) could not be read; any others are labelled.", *unreadable[:LISTED]]))
+
+
+def _write_timelines(output: Path, predictor: Any, rows: list[dict[str, Any]], overwrite: bool) -> None:
+    from emotune.inference.timeline import plot_timeline, write_textgrid
+
+    labelled = (row for row in rows if row["is_segment"] and row["status"] == "ok")
+    recordings = [list(segments) for _, segments in groupby(labelled, lambda row: row["source"])]
+    stress = predictor.saved.classifier.stress
+    for number, segments in enumerate(recordings, 1):
+        stem = output.with_suffix("") if len(recordings) == 1 else f"{output.with_suffix('')}_{number}_{Path(segments[0]['path']).stem}"
+        write_textgrid(new_file(f"{stem}.TextGrid", overwrite), segments)
+        plot_timeline(new_file(f"{stem}.png", overwrite), segments, predictor.classes, stress and stress.threshold)
+        say(f"Wrote {stem}.TextGrid and {stem}.png")

@@ -1,0 +1,75 @@
+"""What the pretrained encoders share: a range of layers, pooled or as a sequence."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from msgspec import structs
+from torch import Tensor
+
+from emotune.errors import UserError
+from emotune.features.feature_set import FeatureSet, Layout
+from emotune.pretrained import Pretrained, device
+from emotune.settings import Count
+
+
+class Encoder(FeatureSet, frozen=True, kw_only=True):
+    weights: Pretrained
+    layers: tuple[Count, Count]
+    """The first and the last used, from 1. Later ones are never loaded."""
+    pooling: Literal["mean", "mean_std", "sequence"]
+    frames_per_step: Count = 1
+    """Encoder frames averaged into each step of a sequence."""
+
+    width_key: ClassVar[str] = "hidden_size"
+    depth_key: ClassVar[str] = "num_hidden_layers"
+
+    def hidden_states(self, inputs: Sequence[Any], rate: int) -> list[Tensor]:
+        """For each input, (layers used, frames, width) in float32."""
+        raise NotImplementedError
+
+    def loaded(self) -> Any:
+        raise NotImplementedError
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        path = self.weights.folder() / "config.json"
+        config: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
+        depth = config.get(self.depth_key, config.get("n_layers"))
+        if depth is None:
+            raise UserError(f"{self.weights.name} is not a model that {type(self).__name__} can run. Check features.weights.name.")
+        if not self.layers[0] <= self.layers[1] <= depth:
+            raise UserError(f"{self.weights.name} has {depth} layers. Set features.layers=[first,last] within 1 to {depth}.")
+        return config
+
+    def layout(self) -> Layout:
+        width = self.config.get(self.width_key) or self.config["dim"]
+        if self.pooling == "sequence":
+            return Layout("sequence", {"encoder": width})
+        layers = range(self.layers[0], self.layers[1] + 1)
+        return Layout("vector", {f"layer{layer}_{name}": width for layer in layers for name in self.pooling.split("_")})
+
+    @torch.inference_mode()
+    def compute(self, inputs: Sequence[Any], rate: int) -> list[np.ndarray]:
+        return [self._pooled(states).cpu().numpy() for states in self.hidden_states(inputs, rate)]
+
+    def _pooled(self, states: Tensor) -> Tensor:
+        if self.pooling == "sequence":
+            steps = torch.nn.functional.avg_pool1d(states.mean(0).T, self.frames_per_step, ceil_mode=True)
+            return steps.T.half()
+        summaries = [states.mean(1), states.std(1, correction=0)][: 1 + (self.pooling == "mean_std")]
+        return torch.stack(summaries, 1).reshape(1, -1)
+
+    def pinned(self) -> Self:
+        return structs.replace(self, weights=self.weights.pinned())
+
+    def warm_up(self) -> bool:
+        self.loaded()
+        return device() == "cpu"
+
+    def with_weights(self, folder: Path) -> Self:
+        return structs.replace(self, weights=structs.replace(self.weights, name=str(folder)))

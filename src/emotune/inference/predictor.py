@@ -1,0 +1,191 @@
+"""Labelling new recordings and texts with a saved model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from emotune.audio.reader import AudioError
+from emotune.corpora.item import MAX_TEXT, Item
+from emotune.corpora.labels import NON_STRESS, STRESS
+from emotune.errors import UserError
+from emotune.features.examples import Examples
+from emotune.features.extraction import compute
+from emotune.features.survey import Sound, listen
+from emotune.features.transcripts import transcribe_clips
+from emotune.inference.familiarity import feature_distances
+from emotune.inference.inputs import Piece, Source, gather, pieces
+from emotune.inference.store import SavedModel
+from emotune.parallel import chunked, map_unordered
+from emotune.settings import Seconds
+from emotune.terminal import progress
+from emotune.text.transcriber import Transcriber
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SEGMENT_OVER: Seconds = 30
+MIN_CLIPS_PER_SPEAKER = 5
+SCORED_TOGETHER = 128
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Analysed:
+    piece: Piece
+    sound: Sound | None = None
+    features: dict[int, list[np.ndarray]] = field(default_factory=dict)
+    """The rows of each branch that has input."""
+
+
+class Predictor:
+    def __init__(self, saved: SavedModel, transcriber: Transcriber | None = None) -> None:
+        self.saved = saved
+        self.classes = saved.classifier.classes
+        sources = {branch.features.source for branch in saved.classifier.branches}
+        self.reads_audio, self.reads_text = "audio" in sources, "text" in sources
+        if transcriber:
+            self.transcriber = transcriber
+
+    @classmethod
+    def load(cls, run: str | PathLike[str]) -> Predictor:
+        return cls(SavedModel.load(Path(run).expanduser()))
+
+    @cached_property
+    def transcriber(self) -> Transcriber | None:
+        return self.saved.build_transcriber()
+
+    def predict(self, inputs: Any = (), *, texts: Iterable[str] = (), segment: bool | None = None, workers: int | None = None) -> pd.DataFrame:
+        """A row for each clip or text, and for each stretch of speech in a long recording.
+
+        `inputs` is a file, folder or manifest, a `(samples, rate)` pair, a text, or a list of these. What is passed as
+        `texts` is never taken for a path. `segment` forces or forbids the cutting of recordings at their pauses.
+        """
+        import pandas as pd
+
+        sources = gather(inputs, self.reads_text)
+        sources += [(Item(text=text), None) for text in ([texts] if isinstance(texts, str) else texts)]
+        rows = self.rows(sources, segment, workers)
+        return pd.DataFrame(rows, columns=self.columns(rows))
+
+    def columns(self, rows: Sequence[Row]) -> list[str]:
+        has_text = any(row["text"] is not None for row in rows)
+        names = ["path"] * (not has_text or any(row["path"] for row in rows)) + ["text"] * has_text
+        names += ["start", "end", "status", "predicted", *(f"p_{name}" for name in self.classes)]
+        names += ["p_stress", "stress"] * bool(self.saved.classifier.stress)
+        return list(dict.fromkeys([*names, *["unfamiliar"] * self.reads_audio, "problem"]))
+
+    def rows(self, sources: Sequence[Source], segment: bool | None = None, workers: int | None = None) -> list[Row]:
+        analysed = self._analysed(sources, segment, workers)
+        # A speaker's mean needs all of that speaker's clips; otherwise features are dropped as soon as they are scored.
+        groups = [list(analysed)] if self.saved.per_speaker else chunked(analysed, SCORED_TOGETHER)
+        rows = [row for group in groups for row in self._scored(group)]
+        return sorted(rows, key=lambda row: (row["source"], row["start"] if row["is_segment"] else np.inf))
+
+    def _analysed(self, sources: Sequence[Source], segment: bool | None, workers: int | None) -> Iterator[Analysed]:
+        longest = self.saved.familiarity.longest if self.saved.familiarity else 0
+        segment_over = {None: max(SEGMENT_OVER, longest), True: 0, False: None}[segment]
+        branches = self.saved.classifier.branches
+        can_fork = [branch.features.warm_up() for branch in branches]
+        if self.reads_text and any(item.text is None and (item.path or array) for item, array in sources):
+            can_fork.append(self.transcriber is None or self.transcriber.warm_up())
+        size = 12 if any(item.path or array for item, array in sources) else min(b.features.batch_size for b in branches)
+        found = (piece for index, source in enumerate(sources) for piece in self._pieces(index, source, segment_over))
+        with progress("Labelling", len(sources) if len(sources) > size else 0) as advance:
+            seen: set[int] = set()
+            for chunk, results in map_unordered(self._analyse, chunked(found, size), workers if all(can_fork) else 1):
+                yield from results
+                advance(len({piece.source for piece in chunk} - seen))
+                seen.update(piece.source for piece in chunk)
+
+    def _pieces(self, index: int, source: Source, segment_over: Seconds | None) -> Iterable[Piece]:
+        item, array = source
+        has_audio, has_text = bool(item.path or array), self.reads_text and item.text is not None
+        if item.problem:
+            return [Piece(index, item, error=AudioError(item.problem))]
+        if has_text and len(item.text or "") > MAX_TEXT:
+            return [Piece(index, item, error=AudioError(f"its text is over {MAX_TEXT:,} characters, the limit. Split it."))]
+        if has_audio and (self.reads_audio or not has_text):
+            return pieces(index, source, self.saved.audio.rate, segment_over)
+        lack = "it has no text." if self.reads_text else "it has no recording, and this model reads speech."
+        return [Piece(index, item, error=None if has_text else AudioError(lack, "too_short" if self.reads_text else "unreadable"))]
+
+    def _analyse(self, chunk: Sequence[Piece]) -> list[Analysed]:
+        audio = self.saved.audio
+        results, clips = [Analysed(piece) for piece in chunk], {}
+        for index, piece in enumerate(chunk):
+            samples, piece.samples = piece.samples, None
+            try:
+                if samples is not None:
+                    clips[index], results[index].sound = listen(samples, audio)
+            except AudioError as error:
+                piece.error = error
+        unwritten = [index for index in clips if chunk[index].item.text is None] if self.reads_text else []
+        if unwritten and self.transcriber:
+            transcripts = transcribe_clips(self.transcriber, [clips[index] for index in unwritten], audio.rate)
+            for index, transcript in zip(unwritten, transcripts, strict=True):
+                chunk[index].item = chunk[index].item.having(text=transcript.text or None)
+        texts = {index: piece.item.text for index, piece in enumerate(chunk) if piece.item.text is not None and not piece.error}
+        for number, branch in enumerate(self.saved.classifier.branches):
+            inputs: dict[int, Any] = clips if branch.features.source == "audio" else texts
+            for index, rows in zip(inputs, compute(branch.features, audio, list(inputs.values())) if inputs else (), strict=True):
+                results[index].features[number] = rows
+        for result in results:
+            if not result.features and not result.piece.error:
+                reason = "no words were heard in it." if self.transcriber else "it has no text, and transcriber=none."
+                result.piece.error = AudioError(reason, "no_speech" if self.transcriber else "unreadable")
+        return results
+
+    def _scored(self, group: Sequence[Analysed]) -> list[Row]:
+        classifier, items = self.saved.classifier, np.arange(len(group))
+        examples = []
+        for number, branch in enumerate(classifier.branches):
+            windows = [(row, index) for index, entry in enumerate(group) for row in entry.features.get(number, ())]
+            packed = Examples.pack(branch.layout, [row for row, _ in windows], [index for _, index in windows])
+            is_centred = self.saved.per_speaker and branch.features.source == "audio"
+            examples.append(packed.centred_by_speaker(_speakers(group)) if is_centred else packed)
+        probabilities = classifier.probabilities(examples, items)
+        distances = feature_distances(classifier, examples[0], items) if self.reads_audio else np.zeros(len(group))
+        return [self._row(*entry) for entry in zip(group, probabilities, distances, strict=True)]
+
+    def _row(self, analysed: Analysed, probabilities: np.ndarray, distance: float) -> Row:
+        piece, item = analysed.piece, analysed.piece.item
+        row = {
+            "source": piece.source,
+            "is_segment": piece.is_segment,
+            "name": item.name,
+            "path": item.path and str(item.path),
+            "text": item.text if self.reads_text else None,
+            "start": item.start and round(item.start, 4),
+            "end": item.end and round(item.end, 4),
+        }
+        if piece.error:
+            return row | {"status": piece.error.status, "problem": str(piece.error)}
+        row |= {"status": "ok", "predicted": self.classes[probabilities.argmax()]}
+        row |= {f"p_{name}": float(p) for name, p in zip(self.classes, probabilities, strict=True)}
+        if stress := self.saved.classifier.stress:
+            row["p_stress"] = float(stress.score(probabilities[None])[0])
+            row["stress"] = STRESS if row["p_stress"] > stress.threshold else NON_STRESS
+        if analysed.sound and self.saved.familiarity:
+            row["unfamiliar"] = self.saved.familiarity.flags(analysed.sound, distance)
+        return row
+
+
+def _speakers(group: Sequence[Analysed]) -> np.ndarray:
+    """The segments of a recording with no named speaker count as one speaker."""
+    names = [entry.piece.item.speaker_key or f"input {entry.piece.source + 1}" for entry in group]
+    counts = Counter(name for name, entry in zip(names, group, strict=True) if entry.sound)
+    if few := [name for name, count in counts.items() if count < MIN_CLIPS_PER_SPEAKER]:
+        raise UserError(
+            f"This model was trained with per_speaker=true and needs {MIN_CLIPS_PER_SPEAKER} or more clips of each speaker, "
+            f"but {few[0]} has {counts[few[0]]}. Pass a manifest with a speaker column."
+        )
+    return np.array(names)

@@ -1,0 +1,81 @@
+"""A run's result in plain words, for the terminal and the page."""
+
+from typing import Any
+
+Metrics = dict[str, Any]
+
+
+def percent(value: float) -> str:
+    return f"{100 * value:.1f}%"
+
+
+def interval(scores: Metrics) -> str:
+    return " to ".join(map(percent, scores["uar_ci"]))
+
+
+def protocol(metrics: Metrics) -> str:
+    how = metrics["protocol"]
+    split = {
+        "holdout": "a held-out test set",
+        "official": "the data's own test set",
+        "test_data": "a second corpus",
+        "cv": f"{how['folds']}-fold cross-validation",
+        "random": f"{how['folds']} random folds" if how["folds"] > 1 else "a random split",
+    }[how["split"]]
+    return split + (", with speakers never heard in training" if how["speaker_independent"] else "")
+
+
+def headline(metrics: Metrics) -> str:
+    test = metrics["test"]
+    subject = "Against proxy labels only, the model" if metrics["protocol"]["labels"] == "proxy" else "The model"
+    return (
+        f"{subject} recognises {percent(test['uar'])} of each class on average (UAR; 95% interval {interval(test)}, "
+        f"over {test['uar_ci_over']}). Always answering the commonest class would score {percent(test['majority']['uar'])}. "
+        f"It was tested on {test['items']:,} items, by {protocol(metrics)}."
+    )
+
+
+def cautions(metrics: Metrics) -> list[str]:
+    how = metrics["protocol"]
+    notes = {
+        "The data is synthetic. These figures show that the pipeline works, not how it does on people.": how["synthetic"],
+        "Not speaker-independent: test speakers also occur in training, so expect less on new ones.": how["speaker_independent"] is False,
+        "Speakers are unknown, so the score may not be speaker-independent. Name them to find out.": how["speaker_independent"] is None,
+        "Per-speaker normalisation is a protocol of its own: it needs several clips of each new speaker.": how["per_speaker_normalisation"],
+        "Stress figures use proxy labels, derived from emotions or intents and not from people's stress.": (
+            how["labels"] == "proxy" or metrics.get("stress", {}).get("labels") == "proxy"
+        ),
+        f"{metrics['data']['skipped']} bad items were left out; see skipped.csv.": metrics["data"]["skipped"],
+    }
+    return [note for note, applies in notes.items() if applies] + metrics["notes"]
+
+
+def score_table(metrics: Metrics) -> list[list[str]]:
+    """A header and its rows."""
+    stages = {"test": metrics["test"]}
+    if (stress := metrics.get("stress")) and metrics["data"]["classes"] != ["non_stress", "stress"]:
+        stages[f"stress ({stress['labels']})"] = stress
+    rows = [["", "UAR", f"95% over {metrics['test']['uar_ci_over']}", "accuracy", "macro F1"]]
+    rows += [[name, percent(s["uar"]), interval(s), percent(s["accuracy"]), percent(s["f1_macro"])] for name, s in stages.items()]
+    majority = metrics["test"]["majority"]
+    return [*rows, ["majority class", percent(majority["uar"]), "", percent(majority["accuracy"]), ""]]
+
+
+def print_table(rows: list[list[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*rows[0], box=box.SIMPLE_HEAD)
+    for row in rows[1:]:
+        table.add_row(*row)
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 240
+    console.print(table)
+
+
+def print_summary(metrics: Metrics) -> None:
+    print(f"\n{metrics['data']['corpus']}, scenario {metrics['data']['scenario']}: {protocol(metrics)}", flush=True)
+    print_table(score_table(metrics))
+    for note in cautions(metrics):
+        print(note)

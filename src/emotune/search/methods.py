@@ -1,0 +1,119 @@
+"""The search methods. Each is an Optuna sampler, so that all share one study, one resume path and one report."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+
+from emotune.settings import Count, Rate, Settings
+
+History = Sequence[tuple[dict[str, Any], float | None]]
+"""Each trial's parameters and its last score; None while it runs."""
+
+
+class Method(Settings, frozen=True, kw_only=True):
+    initial_trials: Count = 10
+    """Drawn at random, before the surrogate has anything to learn from."""
+
+    def sampler(self, seed: int) -> BaseSampler:
+        raise NotImplementedError
+
+
+class Random(Method, frozen=True):
+    def sampler(self, seed: int) -> BaseSampler:
+        return optuna.samplers.RandomSampler(seed)
+
+
+class TPE(Method, frozen=True):
+    def sampler(self, seed: int) -> BaseSampler:
+        return optuna.samplers.TPESampler(n_startup_trials=0, seed=seed)
+
+
+class GaussianProcess(Method, frozen=True):
+    local_searches: Count
+
+    def sampler(self, seed: int) -> BaseSampler:
+        sampler = optuna.samplers.GPSampler(seed=seed, n_startup_trials=0)
+        sampler._n_local_search = self.local_searches  # Optuna's ten take longer than most trials do
+        sampler._tol = 1e-2
+        return sampler
+
+
+class RandomForest(Method, frozen=True):
+    trees: Count
+    challengers: Count
+    local_searches: Count
+    local_steps: Count
+    random_share: Rate
+
+    def sampler(self, seed: int) -> BaseSampler:
+        from emotune.search.smac_sampler import SmacSampler
+
+        return SmacSampler(self, seed)
+
+
+class Proposer:
+    """Keeps a private study in which pruned and failed trials count as complete, since samplers ignore them otherwise."""
+
+    # Past this many trials, the surrogate is fitted to the best half of them and the latest, so its cost stays level.
+    MEMORY = 150
+
+    def __init__(self, method: Method, space: dict[str, BaseDistribution], seed: int) -> None:
+        self.method, self.seed = method, seed
+        # Numeric choices such as 2, 4, 8 have an order that a surrogate can use, so it sees their ranks.
+        self.ladders = {key: sorted(kind.choices) for key, kind in space.items() if is_ladder(kind)}  # type: ignore[attr-defined]
+        self.space = space | {key: IntDistribution(0, len(rungs) - 1) for key, rungs in self.ladders.items()}
+        self.sampler = method.sampler(seed)
+
+    def propose(self, number: int, history: History) -> dict[str, Any]:
+        """Parameters that `history` does not hold already, if the space has any left."""
+        seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
+        scored = [(params, score) for params, score in history if score is not None]
+        if len(scored) > self.MEMORY:
+            older, latest = scored[: -self.MEMORY // 2], scored[-self.MEMORY // 2 :]
+            scored = sorted(older, key=lambda trial: trial[1])[-self.MEMORY // 2 :] + latest
+        tried, random = [params for params, _ in history], optuna.samplers.RandomSampler(seed)
+        is_informed = number >= self.method.initial_trials and len(scored) > 1 and not isinstance(self.method, Random)
+        if is_informed and (params := self._ask(self._reseeded(seed), scored)) not in tried:
+            return params
+        for _ in range(200):
+            if (params := self._ask(random, ())) not in tried:
+                break
+        return params
+
+    def _reseeded(self, seed: int) -> BaseSampler:
+        """A proposal follows from its trial's number, so that a resumed or second worker never repeats one."""
+        sampler = self.method.sampler(seed)
+        if isinstance(sampler, optuna.samplers.GPSampler):  # its last kernel is a far quicker start for the next fit
+            sampler._gprs_cache_list = self.sampler._gprs_cache_list  # type: ignore[attr-defined]
+        self.sampler = sampler
+        return sampler
+
+    def _ask(self, sampler: BaseSampler, scored: History) -> dict[str, Any]:
+        with warnings.catch_warnings(action="ignore"):
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+            for params, score in scored:
+                ranked = params | {key: rungs.index(params[key]) for key, rungs in self.ladders.items()}
+                study.add_trial(optuna.trial.create_trial(params=ranked, distributions=self.space, value=score))
+            params = study.ask(self.space).params
+        return params | {key: rungs[params[key]] for key, rungs in self.ladders.items()}
+
+
+def is_ladder(kind: BaseDistribution) -> bool:
+    return isinstance(kind, CategoricalDistribution) and all(type(choice) in (int, float) for choice in kind.choices)
+
+
+def nearest(kind: Any, value: Any) -> Any:
+    """The value of a distribution that is most like `value`."""
+    is_number = type(value) in (int, float)
+    if not isinstance(kind, CategoricalDistribution):
+        value = min(max(value if is_number else (kind.low + kind.high) / 2, kind.low), kind.high)
+        stepped = kind.low + round((value - kind.low) / kind.step) * kind.step if kind.step else value
+        return type(kind.low)(min(stepped, kind.high))
+    if is_ladder(kind) and is_number:
+        return min(kind.choices, key=lambda choice: abs(choice - value))
+    return value if value in kind.choices else kind.choices[0]

@@ -1,0 +1,42 @@
+"""What a search is told."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from optuna.distributions import BaseDistribution
+
+from emotune.evaluation.recipe import Recipe
+from emotune.evaluation.splits import Folds
+from emotune.search.methods import Method
+from emotune.settings import Count, Settings, Share
+
+Params = dict[str, Any]
+
+
+class SearchSettings(Settings, frozen=True):
+    trials: Count
+    folds: Folds
+    racing: bool
+    checkpoints: tuple[Count, ...]
+    """Epochs at which a trial may be dropped."""
+    keep: Share
+    """The share of trials that pass each checkpoint."""
+    workers: Count | None
+    storage: str | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: SearchSettings
+    method: Method
+    seed: int
+    space: dict[str, BaseDistribution]
+    defaults: Params
+    """The searched keys as they stand without a search. They are the first trial, and may lie outside the space."""
+    pinned: Params
+    recipe_for: Callable[[Params], Recipe]
+    folder: Path
+    name: str
+    """Tells this sweep from others in a shared database."""

@@ -1,0 +1,89 @@
+"""A worker takes trials one after another, never waiting for another worker's."""
+
+import gc
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from optuna import TrialPruned
+from optuna.trial import FrozenTrial, TrialState
+
+from emotune.errors import UserError
+from emotune.evaluation.dataset import Dataset
+from emotune.evaluation.splits import Fold
+from emotune.files import write_csv
+from emotune.parallel import single_threaded
+from emotune.search.ledger import Ledger
+from emotune.search.methods import Proposer
+from emotune.search.objective import Race, cross_validate
+from emotune.search.settings import Plan
+from emotune.search.storage import Storage
+from emotune.training.job import Diverged
+
+FINAL = "search"
+COORDINATOR_LOCK = "coordinator"
+FAILURES_BEFORE_STOPPING = 3
+
+
+def searched_parts(dataset: Dataset) -> dict[str, Fold]:
+    """A study for each test fold and, when there are several, one on all the data to choose the saved model."""
+    if len(dataset.folds) == 1:
+        return {FINAL: dataset.folds[0]}
+    everything = Fold(np.arange(len(dataset.items)), np.zeros(0, np.int64))
+    return {f"fold{index}": fold for index, fold in enumerate(dataset.folds)} | {FINAL: everything}
+
+
+def work(plan: Plan, dataset: Dataset, sitting: str) -> None:
+    storage = Storage(plan.settings.storage, plan.folder, plan.name)
+    parts = searched_parts(dataset)
+    ledgers = [Ledger(storage, plan, part) for part in parts]
+    gc.freeze()  # the collections between trials then pass over everything that was imported
+    with single_threaded():
+        for ledger, outer in zip(ledgers, parts.values(), strict=True):
+            folds = dataset.splitter.validation_folds(outer, plan.settings.folds, official=False)
+            proposer = Proposer(plan.method, plan.space, plan.seed)
+            while _is_wanted(storage) and not common_fault(ledger) and (trial := ledger.claim(sitting)):
+                _run_trial(trial, ledger, proposer, dataset, folds)
+                write_trials(ledgers)
+                gc.collect()  # Lightning's trainer and module refer to each other, and hold the weights
+
+
+def _is_wanted(storage: Storage) -> bool:
+    with storage.locked("claim"):  # so that no other worker's test is taken for the coordinator
+        return storage.is_locked(COORDINATOR_LOCK)
+
+
+def _run_trial(trial: FrozenTrial, ledger: Ledger, proposer: Proposer, dataset: Dataset, folds: Sequence[Fold]) -> None:
+    plan, number = ledger.plan, trial.number
+    params = trial.user_attrs.get("settings") or (proposer.propose(number, ledger.history()) if number else plan.defaults)
+    ledger.assign(trial, params)
+    race = Race(plan.settings.keep, lambda: ledger.trials()[:number], partial(ledger.report, trial))
+    started, notes = time.perf_counter(), dict[str, Any]()
+    try:
+        state, score = TrialState.COMPLETE, cross_validate(dataset, plan.recipe_for(params), folds, plan.settings, race)
+    except TrialPruned:
+        state, score = TrialState.PRUNED, race.score  # type: ignore[assignment]
+    except Exception as error:  # whatever one trial does, the sweep goes on
+        state, score = TrialState.FAIL, None
+        message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        notes = {"error": message[:500], "diverged": isinstance(error, Diverged)}
+    ledger.finish(trial, state, score, notes | {"seconds": round(time.perf_counter() - started, 3)})
+
+
+def common_fault(ledger: Ledger) -> str | None:
+    """The error, when no trial has worked and either none is left or the first few all crashed."""
+    trials = ledger.finished()
+    if not trials or any(trial.state != TrialState.FAIL for trial in trials):
+        return None
+    crashed = [trial for trial in trials if not trial.user_attrs.get("diverged")]
+    is_hopeless = len(crashed) >= FAILURES_BEFORE_STOPPING or len(trials) >= min(ledger.plan.settings.trials, 20)
+    return trials[0].user_attrs["error"] if is_hopeless and not (ledger.trials()[0].state == TrialState.RUNNING) else None
+
+
+def write_trials(ledgers: Sequence[Ledger]) -> None:
+    plan = ledgers[0].plan
+    columns = ["number", "state", "value", "seconds", *plan.space, *plan.pinned, "error", *["study"] * (len(ledgers) > 1)]
+    with ledgers[0].storage.locked("table"):
+        write_csv(plan.folder / "trials.csv", columns, [row for ledger in ledgers for row in ledger.rows()])

@@ -1,0 +1,101 @@
+"""Local transcription with Whisper."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+from typing import Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+import torch
+
+from emotune.audio.activity import split_at_pauses
+from emotune.errors import UserError
+from emotune.pretrained import Pretrained, device
+from emotune.text.transcriber import RATE, Transcriber, Transcript
+
+WINDOW_SECONDS = 30
+# Whisper can loop on noise. No language is spoken faster than this.
+TOKENS_PER_SECOND = 15
+NO_SPEECH_PROBABILITY = 0.6
+
+
+class WhisperTranscriber(Transcriber, frozen=True):
+    weights: Pretrained
+    language: str | None
+    """A code or name, such as `de` or `german`. None detects it for each clip."""
+
+    batch_size: ClassVar[int] = 12
+
+    def pinned(self) -> Self:
+        return msgspec.structs.replace(self, weights=self.weights.pinned())
+
+    def warm_up(self) -> bool:
+        self._prompt(*_load(self.weights))
+        return device() == "cpu"
+
+    @torch.inference_mode()
+    def transcribe(self, clips: Sequence[np.ndarray]) -> list[Transcript]:
+        parts = [split_at_pauses(clip, RATE, WINDOW_SECONDS) for clip in clips]
+        windows = [window for clip in parts for window in clip]
+        batches = (windows[start : start + self.batch_size] for start in range(0, len(windows), self.batch_size))
+        texts = (text for batch in batches for text in self._decode(batch))
+        return [Transcript(" ".join(filter(None, islice(texts, len(clip))))) for clip in parts]
+
+    def _prompt(self, model: Any, processor: Any) -> list[int | None]:
+        """The tokens after the start token; None is the language, to be detected."""
+        from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+        settings = model.generation_config
+        if not getattr(settings, "is_multilingual", False):
+            return [settings.no_timestamps_token_id]
+        language = None
+        if self.language:
+            code = TO_LANGUAGE_CODE.get(self.language.lower(), self.language.lower())
+            if (language := settings.lang_to_id.get(f"<|{code}|>")) is None:
+                raise UserError(f"Whisper knows no language {self.language}. Set transcriber.language to a code such as de.")
+        return [language, settings.task_to_id["transcribe"], settings.no_timestamps_token_id]
+
+    def _decode(self, windows: Sequence[np.ndarray]) -> list[str]:
+        """Greedy decoding. Unlike `generate`, one pass gives the language and the chance of silence, and finished clips leave the batch."""
+        model, processor = _load(self.weights)
+        settings, where = model.generation_config, model.device
+        spectra = processor.feature_extractor(list(windows), sampling_rate=RATE, return_tensors="pt").input_features
+        # One clip at a time keeps the encoder's activations in the processor's cache.
+        heard = torch.cat([model.model.encoder(one[None].to(where, model.dtype))[0] for one in spectra])
+        live, memory = torch.arange(len(windows), device=where), None
+
+        def step(tokens: torch.Tensor) -> torch.Tensor:
+            nonlocal memory
+            states = model.model.decoder(tokens, encoder_hidden_states=heard, past_key_values=memory, use_cache=True)
+            memory = states.past_key_values
+            return model.proj_out(states[0][:, -1]).float()
+
+        logits = step(torch.full_like(live, settings.decoder_start_token_id)[:, None])
+        silent = logits.softmax(-1)[:, settings.no_timestamps_token_id - 1] > NO_SPEECH_PROBABILITY
+        languages = torch.tensor(list(getattr(settings, "lang_to_id", {"": 0}).values()), device=where)
+        detected = languages[logits[:, languages].argmax(-1)]
+        logits = step(torch.stack([detected if t is None else torch.full_like(live, t) for t in self._prompt(model, processor)], 1))
+        logits[:, settings.begin_suppress_tokens] = -math.inf
+        limits = torch.tensor([min(440, 8 + TOKENS_PER_SECOND * len(window) // RATE) for window in windows], device=where)
+        written: list[list[int]] = [[] for _ in windows]
+        for count in range(int(limits.max()) + 1):
+            logits[:, settings.suppress_tokens] = -math.inf
+            tokens = logits[:, : settings.eos_token_id + 1].argmax(-1)
+            going = (tokens != settings.eos_token_id) & (count < limits[live]) & ~silent[live]
+            if not going.all():
+                if not going.any():
+                    break
+                live, tokens, heard = live[going], tokens[going], heard[going]
+                memory.batch_select_indices(going.nonzero()[:, 0])  # type: ignore[attr-defined]
+            for window, token in zip(live.tolist(), tokens.tolist(), strict=True):
+                written[window].append(token)
+            logits = step(tokens[:, None])
+        return [processor.tokenizer.decode(tokens).strip() for tokens in written]
+
+
+@cache
+def _load(weights: Pretrained) -> tuple[Any, Any]:
+    model = weights.load("WhisperForConditionalGeneration", dtype=weights.dtype, use_safetensors=True)
+    return model.to(device()).eval(), weights.load("WhisperProcessor")
