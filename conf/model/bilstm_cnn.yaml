@@ -5,7 +5,7 @@ cnn_filters: 10
 dense_units: 128
 activation: selu
 dropout: 0.3
-l2: 0.001
+l2: 0.003
 init: glorot_uniform
 loss: categorical_crossentropy
 # Beyond the paper

@@ -24,7 +24,9 @@ def process_context() -> Any:
     """Forked workers inherit the features and the imports for free, but forking is safe only on Linux, before CUDA."""
     import torch
 
-    return multiprocessing.get_context("fork" if sys.platform == "linux" and not torch.cuda.is_initialized() else "spawn")
+    return multiprocessing.get_context(
+        "fork" if sys.platform == "linux" and not torch.cuda.is_initialized() else "spawn"
+    )
 
 
 def core_count() -> int:

@@ -50,7 +50,9 @@ class Pretrained(Settings, frozen=True):
         try:
             return getattr(transformers, kind).from_pretrained(self.folder(), trust_remote_code=False, **options)
         except (OSError, ValueError) as error:
-            raise UserError(f"Cannot load {self.name}: {str(error).splitlines()[0]} It needs safetensors weights.") from None
+            raise UserError(
+                f"Cannot load {self.name}: {str(error).splitlines()[0]} It needs safetensors weights."
+            ) from None
 
 
 def device() -> str:

@@ -56,7 +56,9 @@ EFFECTS: dict[str, Callable[..., np.ndarray]] = {
 def parse(recipe: str) -> list[tuple[str, list[float]]]:
     """`speed:0.9+noise` applies two effects in turn, the first with a fixed strength."""
     try:
-        steps = [(name, [float(value) for value in values]) for name, *values in (s.split(":") for s in recipe.split("+"))]
+        steps = [
+            (name, [float(value) for value in values]) for name, *values in (s.split(":") for s in recipe.split("+"))
+        ]
         if all(name in EFFECTS and len(values) <= 1 for name, values in steps):
             return steps
     except ValueError:

@@ -20,8 +20,13 @@ BRIEF = ".workers.json"
 
 
 def plan_from(config: Config, space: Space, folder: Path, name: str) -> Plan:
-    settings, method = build(SearchSettings, config["search"], "search"), build(Method, config["hparams_search"], "hparams_search")
-    return Plan(settings, method, config["seed"], space.searched, space.defaults, space.pinned, space.configurator, folder, name)
+    settings, method = (
+        build(SearchSettings, config["search"], "search"),
+        build(Method, config["hparams_search"], "hparams_search"),
+    )
+    return Plan(
+        settings, method, config["seed"], space.searched, space.defaults, space.pinned, space.configurator, folder, name
+    )
 
 
 class LaunchedWorkers:

@@ -79,7 +79,10 @@ def recipe_from(config: Config) -> Recipe:
         parse(augmentation)
     return Recipe(
         seed=run.seed,
-        corpora=(build(Corpus, corpus, "data"), *(build(Corpus, spec, f"also.{name}") for name, spec in config["also"].items())),
+        corpora=(
+            build(Corpus, corpus, "data"),
+            *(build(Corpus, spec, f"also.{name}") for name, spec in config["also"].items()),
+        ),
         test_corpus=build(Corpus, config["test_data"], "test_data") if config.get("test_data") else None,
         skip_bad=build(RowPolicy, policy, "data").skip_bad,
         scenario=build(Scenario, config["scenario"], "scenario"),
@@ -96,7 +99,9 @@ def recipe_from(config: Config) -> Recipe:
     )
 
 
-def suited_to_data(config: Config, overrides: Sequence[str], recompose: Callable[[list[str]], DictConfig]) -> tuple[Config, list[str]]:
+def suited_to_data(
+    config: Config, overrides: Sequence[str], recompose: Callable[[list[str]], DictConfig]
+) -> tuple[Config, list[str]]:
     """Data with no recordings takes text features, unless the user chose the features. Also returns the overrides used."""
     recipe = recipe_from(config)
     is_chosen = any(override.lstrip("+").startswith(("features", "experiment=")) for override in overrides)

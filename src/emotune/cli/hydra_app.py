@@ -45,17 +45,26 @@ def _rewritten(arguments: Sequence[str]) -> Iterator[str]:
             yield argument
         elif key == "test_data":  # one YAML file then serves a corpus in every role
             yield f"data@test_data={value}"
+        elif key == "scenario" and re.fullmatch(r"[\w,]+", value):  # Hydra takes no number as a group's option
+            yield f"scenario={','.join(map(_quoted, value.split(',')))}"
         elif key == "also":
             yield f"+data@also.{value}={value}"
         elif key.endswith("search.storage") and "://" in value:
             yield f"{key}={_quoted(without_password(value.strip(chr(34) + chr(39))))}"
-        elif PATH_KEY.fullmatch(key) and value not in ("", "null") and value[0] not in "'\"$" and _is_one_path(key, value):
+        elif (
+            PATH_KEY.fullmatch(key)
+            and value not in ("", "null")
+            and value[0] not in "'\"$"
+            and _is_one_path(key, value)
+        ):
             yield f"{key}={_quoted(value)}"
         else:
             try:
                 OverridesParser.create().parse_overrides([argument])
             except OverrideParseException:
-                raise UserError(f'Hydra cannot read {argument}. If the value is text, quote it: "{key}={_quoted(value)}"') from None
+                raise UserError(
+                    f'Hydra cannot read {argument}. If the value is text, quote it: "{key}={_quoted(value)}"'
+                ) from None
             yield argument
 
 

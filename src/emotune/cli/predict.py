@@ -24,6 +24,7 @@ class Options(Settings, frozen=True):
     output=OUT.csv    default: standard output. Long recordings also get a TextGrid and a plot beside it
     segment=true      cut every recording at its pauses (false: none; default: those over 30 s)
     columns.KEY=NAME  a manifest's own name for path, text, speaker, start or end
+    codes=true        add an autoencoder's code, a column for each value
     workers=N         default: one for each core
     overwrite=true    replace existing output
     """
@@ -34,6 +35,7 @@ class Options(Settings, frozen=True):
     output: str | None = None
     segment: bool | None = None
     columns: dict[str, str] | None = None
+    codes: bool = False
     workers: Count | None = None
     overwrite: bool = False
 
@@ -50,7 +52,7 @@ def run(arguments: list[str]) -> None:
 
     predictor = Predictor.load(options.model)
     items = items_at(Path(options.input).expanduser(), options.columns) if options.input else [Item(text=options.text)]
-    rows = predictor.rows([(item, None) for item in items], options.segment, options.workers)
+    rows = predictor.rows([(item, None) for item in items], options.segment, options.codes, options.workers)
     if output:
         write_csv(output, predictor.columns(rows), rows)
         say(f"Wrote {len(rows)} row(s) to {output}")
@@ -58,7 +60,9 @@ def run(arguments: list[str]) -> None:
     else:
         print_csv(sys.stdout, predictor.columns(rows), rows)
     if unreadable := [f"  {row['name']}: {row['problem']}" for row in rows if row["status"] == "unreadable"]:
-        raise UserError("\n".join([f"{len(unreadable)} input(s) could not be read; any others are labelled.", *unreadable[:LISTED]]))
+        raise UserError(
+            "\n".join([f"{len(unreadable)} input(s) could not be read; any others are labelled.", *unreadable[:LISTED]])
+        )
 
 
 def _write_timelines(output: Path, predictor: Any, rows: list[dict[str, Any]], overwrite: bool) -> None:
@@ -68,7 +72,11 @@ def _write_timelines(output: Path, predictor: Any, rows: list[dict[str, Any]], o
     recordings = [list(segments) for _, segments in groupby(labelled, lambda row: row["source"])]
     stress = predictor.saved.classifier.stress
     for number, segments in enumerate(recordings, 1):
-        stem = output.with_suffix("") if len(recordings) == 1 else f"{output.with_suffix('')}_{number}_{Path(segments[0]['path']).stem}"
+        stem = (
+            output.with_suffix("")
+            if len(recordings) == 1
+            else f"{output.with_suffix('')}_{number}_{Path(segments[0]['path']).stem}"
+        )
         write_textgrid(new_file(f"{stem}.TextGrid", overwrite), segments)
         plot_timeline(new_file(f"{stem}.png", overwrite), segments, predictor.classes, stress and stress.threshold)
         say(f"Wrote {stem}.TextGrid and {stem}.png")

@@ -26,7 +26,14 @@ def checkpoints_for(dataset: Dataset, config: Config) -> Iterator[Cache]:
     checkpoints.clear()
 
 
-def conclude(folder: Path, config: Config, outcome: Outcome, metrics: dict[str, Any], send: Callable[[Record], None], group: str | None = None) -> None:
+def conclude(
+    folder: Path,
+    config: Config,
+    outcome: Outcome,
+    metrics: dict[str, Any],
+    send: Callable[[Record], None],
+    group: str | None = None,
+) -> None:
     print_summary(metrics)
     print(f"Results: {folder}", flush=True)
     curve = mean_curve([fit.curve for result in outcome.results for fit in result.fits[0]])

@@ -19,7 +19,17 @@ from emotune.evaluation.recipe import Recipe
 from emotune.search.settings import Params
 
 # A search may not choose its own test set, nor how it is itself run.
-SEARCHABLE = ("model", "optimizer", "trainer", "features", "audio", "augment", "per_speaker", "data.batch_size", "data.train_size")
+SEARCHABLE = (
+    "model",
+    "optimizer",
+    "trainer",
+    "features",
+    "audio",
+    "augment",
+    "per_speaker",
+    "data.batch_size",
+    "data.train_size",
+)
 _ABSENT = object()
 
 
@@ -74,16 +84,28 @@ def read_space(arguments: Sequence[str], fixed: list[str], compose: Callable[[li
     if not searched:
         raise UserError("There is nothing to search. Choose a space, or give a range: 'model.dropout=interval(0,0.5)'.")
     if barred := [key for key in searched if not key.startswith(SEARCHABLE)]:
-        raise UserError(f"{barred[0]} cannot be searched: the data and its splits are fixed for all trials. Use train.py -m for it.")
+        raise UserError(
+            f"{barred[0]} cannot be searched: the data and its splits are fixed for all trials. Use train.py -m for it."
+        )
 
     base = compose(fixed)
     choices = base.hydra.runtime.choices
     groups = [key for key in searched if key in choices]
     defaults = {key: choices[key] if key in groups else OmegaConf.select(base, key) for key in searched}
-    defaults = {key: json.dumps(list(value), separators=(",", ":")) if OmegaConf.is_list(value) else value for key, value in defaults.items()}
+    defaults = {
+        key: json.dumps(list(value), separators=(",", ":")) if OmegaConf.is_list(value) else value
+        for key, value in defaults.items()
+    }
     bases = {}
-    for chosen in {*product(*(searched[group].choices for group in groups)), tuple(defaults[group] for group in groups)}:  # type: ignore[attr-defined]
-        composed = compose([*fixed, *(f"{group}={option}" for group, option in zip(groups, chosen, strict=True))]) if groups else base
+    for chosen in {
+        *product(*(searched[group].choices for group in groups)),
+        tuple(defaults[group] for group in groups),
+    }:  # type: ignore[attr-defined]
+        composed = (
+            compose([*fixed, *(f"{group}={option}" for group, option in zip(groups, chosen, strict=True))])
+            if groups
+            else base
+        )
         plain: Any = OmegaConf.to_container(composed)
         bases[json.dumps(chosen)] = {key: value for key, value in plain.items() if key != "hydra"}
     space = Space(searched, defaults, pinned, Configurator(groups, bases), ranges)
@@ -95,8 +117,12 @@ def _check(space: Space) -> None:
     """Builds every choice and bound now, so that a slip in the space does not cost trials."""
     known = {key for base in space.configurator.bases.values() for key in flattened(base)}
     if unknown := [key for key in space.searched if key not in known and key not in space.configurator.groups]:
-        raise UserError(f"The space searches {unknown[0]}, which this configuration lacks.{suggestion(unknown[0], known)}")
-    values: dict[str, Any] = {key: getattr(kind, "choices", None) or (kind.low, kind.high) for key, kind in space.searched.items()}  # type: ignore[attr-defined]
+        raise UserError(
+            f"The space searches {unknown[0]}, which this configuration lacks.{suggestion(unknown[0], known)}"
+        )
+    values: dict[str, Any] = {
+        key: getattr(kind, "choices", None) or (kind.low, kind.high) for key, kind in space.searched.items()
+    }  # type: ignore[attr-defined]
     for index in range(max(map(len, values.values()))):
         space.configurator({key: own[index % len(own)] for key, own in values.items()})
 
@@ -105,7 +131,9 @@ def _typed(kind: BaseDistribution) -> BaseDistribution:
     """The stock sweeper leaves some choices as text, since it only ever writes them back into overrides."""
     if not isinstance(kind, CategoricalDistribution):
         return kind
-    return CategoricalDistribution([choice if isinstance(value := _parsed(choice), list | dict) else value for choice in kind.choices])
+    return CategoricalDistribution(
+        [choice if isinstance(value := _parsed(choice), list | dict) else value for choice in kind.choices]
+    )
 
 
 def _parsed(value: Any) -> Any:

@@ -31,7 +31,18 @@ from emotune.terminal import say
 
 NAME_FILE = ".sweep"
 # These may change between sittings without changing what a trial means.
-FREE_KEYS = ("output_dir", "overwrite", "cache_dir", "workers", "logger", "search.trials", "search.workers", "search.storage", "trainer.accelerator", "trainer.checkpoint_seconds")
+FREE_KEYS = (
+    "output_dir",
+    "overwrite",
+    "cache_dir",
+    "workers",
+    "logger",
+    "search.trials",
+    "search.workers",
+    "search.storage",
+    "trainer.accelerator",
+    "trainer.checkpoint_seconds",
+)
 
 
 def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: list[str]) -> None:
@@ -56,32 +67,54 @@ def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: l
         before, workers = time.perf_counter(), LocalWorkers(plan, dataset)
         launch = _launcher(controller, context, task, fixed, folder)
         chosen: Workers = LaunchedWorkers(launch, config, space, plan) if launch else workers
-        ledgers = search(plan, dataset, _identity(config, space, dataset), chosen, lambda part, trial: send(_record(name, part, trial)))
+        ledgers = search(
+            plan,
+            dataset,
+            _identity(config, space, dataset),
+            chosen,
+            lambda part, trial: send(_record(name, part, trial)),
+        )
 
         winner, rows = ledgers[-1].winner(), ledgers[-1].rows()
         best = space.configurator.config(winner.user_attrs["settings"])
         best = {key: value for key, value in best.items() if key not in ("search", "hparams_search")}
-        record = SearchRecord(rows, list(space.searched), next(row for row in rows if row["number"] == winner.number), chosen.count)
+        record = SearchRecord(
+            rows,
+            list(space.searched),
+            next(row for row in rows if row["number"] == winner.number),
+            chosen.count,
+            time.perf_counter() - before,
+        )
         with checkpoints_for(dataset, best) as checkpoints:
             outcome = assess_winners(plan, dataset, ledgers, checkpoints)
             configs = {"config.yaml": _repeatable(config, space), "best.yaml": as_yaml(best)}
             metrics = publish(folder, outcome, configs, STARTED, time.perf_counter() - before, record)
-        print(f"Trial {winner.number} won, with validation UAR {winner.value:.3f}. To repeat it: emotune train -cd {folder} -cn best")
+        print(
+            f"Trial {winner.number} won, with validation UAR {winner.value:.3f}. To repeat it: emotune train -cd {folder} -cn best"
+        )
         conclude(folder, best, outcome, metrics, send, name)
 
 
-def _launcher(controller: DictConfig, context: HydraContext, task: Any, fixed: list[str], folder: Path) -> Callable[[int, int], Any] | None:
+def _launcher(
+    controller: DictConfig, context: HydraContext, task: Any, fixed: list[str], folder: Path
+) -> Callable[[int, int], Any] | None:
     if controller.hydra.runtime.choices["hydra/launcher"] == "basic":
         return None
     controller.hydra.sweep.dir = str(folder / "jobs")
-    controller.search.storage = None  # the launcher writes this config to disk, and a YAML file may have held a password
+    controller.search.storage = (
+        None  # the launcher writes this config to disk, and a YAML file may have held a password
+    )
     controller.hydra.overrides.hydra.append(f"hydra.sweep.dir={json.dumps(str(folder / 'jobs'), ensure_ascii=False)}")
     launcher = Plugins.instance().instantiate_launcher(config=controller, hydra_context=context, task_function=task)
     return lambda count, first: launcher.launch([fixed] * count, initial_job_idx=first)
 
 
 def _identity(config: Config, space: Space, dataset: Dataset) -> dict[str, dict[str, Any]]:
-    settings = {key: value for key, value in flattened(config).items() if not (key.startswith(FREE_KEYS) or key.endswith(".path"))}
+    settings = {
+        key: value
+        for key, value in flattened(config).items()
+        if not (key.startswith(FREE_KEYS) or key.endswith(".path"))
+    }
     return {
         "space": {key: str(getattr(kind, "choices", kind)) for key, kind in space.searched.items()},
         "data": {"the number of items": len(dataset.items), "the content's hash": dataset.fingerprint[:12]},
@@ -93,8 +126,13 @@ def _repeatable(config: Config, space: Space) -> str:
     """The groups that the space searches stay open to choice; everything else is as it was resolved."""
     groups = space.configurator.groups
     defaults = [*({group: space.defaults[group]} for group in groups), "_self_", {"override hydra/sweeper": "emotune"}]
-    fixed = {key: {k: v for k, v in value.items() if k != TARGET} if key in groups else value for key, value in config.items()}
-    return as_yaml({"defaults": defaults} | fixed | {"hydra": {"mode": "MULTIRUN", "sweeper": {"params": space.ranges}}})
+    fixed = {
+        key: {k: v for k, v in value.items() if k != TARGET} if key in groups else value
+        for key, value in config.items()
+    }
+    return as_yaml(
+        {"defaults": defaults} | fixed | {"hydra": {"mode": "MULTIRUN", "sweeper": {"params": space.ranges}}}
+    )
 
 
 def _record(sweep: str, part: str, trial: FrozenTrial) -> Record:

@@ -28,7 +28,9 @@ def train(composed: DictConfig) -> None:
     job = HydraConfig.get()
     is_multirun = job.mode == RunMode.MULTIRUN
     started = time.perf_counter() if is_multirun else STARTED
-    config, _ = suited_to_data(resolved(composed), job.overrides.task, lambda changed: hydra.compose(job.job.config_name, changed))
+    config, _ = suited_to_data(
+        resolved(composed), job.overrides.task, lambda changed: hydra.compose(job.job.config_name, changed)
+    )
     settings, recipe, tracker = run_settings(config), recipe_from(config), build(Tracker, config["logger"], "logger")
     folder = Path(settings.output_dir).expanduser() if settings.output_dir else new_folder()
     if is_multirun and (not settings.output_dir or Path(settings.output_dir) == Path(job.sweep.dir)):

@@ -28,21 +28,40 @@ def transcribe(composed: DictConfig) -> None:
     config = resolved(composed)
     settings, recipe = run_settings(config), recipe_from(config)
     if not config["output"] or not recipe.transcriber:
-        raise UserError("Usage: emotune transcribe input=PATH output=OUT.csv, or data=NAME data.path=PATH in place of input.")
+        raise UserError(
+            "Usage: emotune transcribe input=PATH output=OUT.csv, or data=NAME data.path=PATH in place of input."
+        )
     output = new_file(config["output"], settings.overwrite)
-    items = items_at(Path(config["input"]).expanduser()) if config["input"] else read_corpus(recipe.corpora[0], recipe, settings.cache_folder)
+    items = (
+        items_at(Path(config["input"]).expanduser())
+        if config["input"]
+        else read_corpus(recipe.corpora[0], recipe, settings.cache_folder)
+    )
     # Text that is already there may have been corrected by hand.
-    sounds = survey([item if item.text is None else item.having(path=None) for item in items], recipe.audio, settings.workspace)
+    sounds = survey(
+        [item if item.text is None else item.having(path=None) for item in items], recipe.audio, settings.workspace
+    )
     heard = {index: (items[index], sound) for index, sound in enumerate(sounds) if isinstance(sound, Sound)}
-    transcripts = transcribe_items(recipe.transcriber.pinned(), recipe.audio, list(heard.values()), settings.workspace) if heard else []
+    transcripts = (
+        transcribe_items(recipe.transcriber.pinned(), recipe.audio, list(heard.values()), settings.workspace)
+        if heard
+        else []
+    )
     rows = [{field: getattr(item, field) for field in FIELDS} for item in items]
     for index, (text, intent) in zip(heard, transcripts, strict=True):
         rows[index] |= {"text": text, "stress_intent": intent}
     for row in rows:
         row["path"] = row["path"] and Path(os.path.relpath(row["path"], output.absolute().parent)).as_posix()
-    columns = [name for name in (*FIELDS, "stress_intent") if name in FIELDS[:3] or any(row.get(name) is not None for row in rows)]
+    columns = [
+        name
+        for name in (*FIELDS, "stress_intent")
+        if name in FIELDS[:3] or any(row.get(name) is not None for row in rows)
+    ]
     write_csv(output, columns, rows)
     say(f"Wrote {len(rows)} row(s) to {output}")
-    faults = [(item, item.problem or (s if isinstance(s, AudioError) and s.status == "unreadable" else None)) for item, s in zip(items, sounds, strict=True)]
+    faults = [
+        (item, item.problem or (s if isinstance(s, AudioError) and s.status == "unreadable" else None))
+        for item, s in zip(items, sounds, strict=True)
+    ]
     if unreadable := [f"  {item.name}: {fault}" for item, fault in faults if fault]:
         raise UserError("\n".join([f"{len(unreadable)} input(s) could not be read, and have no text:", *unreadable]))

@@ -110,4 +110,6 @@ def _span(grid: Any, word: str) -> tuple[float, float]:
     tier = 3
     intervals = range(1, call(grid, "Get number of intervals", tier) + 1)
     interval = next(number for number in intervals if word in call(grid, "Get label of interval", tier, number))
-    return call(grid, "Get start time of interval", tier, interval), call(grid, "Get end time of interval", tier, interval)
+    return call(grid, "Get start time of interval", tier, interval), call(
+        grid, "Get end time of interval", tier, interval
+    )

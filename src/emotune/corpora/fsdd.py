@@ -12,6 +12,8 @@ OFFICIAL_TEST_TAKES = 5
 class Fsdd(Corpus, frozen=True):
     def read(self, root: Path) -> list[Item]:
         return [
-            Item(name[1], path, speaker=name[2].lower(), split="test" if int(name[3]) < OFFICIAL_TEST_TAKES else "train")
+            Item(
+                name[1], path, speaker=name[2].lower(), split="test" if int(name[3]) < OFFICIAL_TEST_TAKES else "train"
+            )
             for path, name in find_named(root, r"(\d)_([a-z]+)_(\d+)", "7_theo_13.wav")
         ]

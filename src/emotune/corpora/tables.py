@@ -16,8 +16,8 @@ MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 HEADER_WITHIN = 30
 SEPARATORS = ",;\t|"
-# What Excel, Notepad and Numbers write. Between Western code pages a guess would be a coin toss.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Tried in order when there is no byte-order mark. Detectors that guess misread short UTF-8 tables.
+ENCODINGS = ["utf-8", "cp1252"]
 
 Row = dict[str, str]
 NumberedCells = Iterator[tuple[int, Sequence[str]]]
@@ -64,12 +64,9 @@ def _check_size(path: Path) -> None:
 
 
 def _decode(path: Path) -> str:
-    from charset_normalizer import from_bytes
+    from bs4.dammit import UnicodeDammit
 
-    match = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise UserError(f"{path} is not text in a known encoding. Save it as UTF-8 CSV.")
-    return str(match).removeprefix("\ufeff")
+    return UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
 
 
 def _cells(text: str, separator: str) -> NumberedCells:

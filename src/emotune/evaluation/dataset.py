@@ -49,7 +49,11 @@ class Dataset:
     def splitter(self) -> Splitter:
         # Many people say the same words, so equal texts are twins only where nothing else tells items apart.
         contents = [
-            sound.fingerprint if sound else None if item.speaker or not item.text else " ".join(item.text.casefold().split())
+            sound.fingerprint
+            if sound
+            else None
+            if item.speaker or not item.text
+            else " ".join(item.text.casefold().split())
             for item, sound in zip(self.items, self.sounds, strict=True)
         ]
         return Splitter(self.recipe.split, self.items, self.labels, self.classes, contents)
@@ -74,7 +78,9 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        rows = [(i.text, i.speaker_key, i.split, s and s.fingerprint) for i, s in zip(self.items, self.sounds, strict=True)]
+        rows = [
+            (i.text, i.speaker_key, i.split, s and s.fingerprint) for i, s in zip(self.items, self.sounds, strict=True)
+        ]
         return fingerprint(rows, self.labels, self.classes)
 
     def examples(self, features: FeatureSet, recipe: Recipe) -> Examples:
@@ -92,7 +98,9 @@ class Dataset:
         sounds = self.sounds
         if recipe.audio != self.recipe.audio and features.source == "audio":
             found = survey(self.items, recipe.audio, self.workspace)
-            if faults := [f"{i.name}: {s}" for i, s in zip(self.items, found, strict=True) if isinstance(s, AudioError)]:
+            if faults := [
+                f"{i.name}: {s}" for i, s in zip(self.items, found, strict=True) if isinstance(s, AudioError)
+            ]:
                 raise UserError(faults[0])
             sounds = [sound for sound in found if not isinstance(sound, AudioError)]
         examples, extracted = extract(features, recipe.audio, self.items, sounds, self.workspace, recipe.augment)
@@ -116,7 +124,12 @@ def prepare(recipe: Recipe, workspace: Workspace, cache_dir: Path) -> Dataset:
         tests = [item for item in tests if item.split == "test"] or tests
         stress_test = is_stress_only(tests) and not is_stress_only(everything) and scenario.target != "stress"
         tests = tests if stress_test else _taking_part(tests, recipe)
-        entries = _joined(entries, check(tests, recipe, workspace, for_stress=stress_test or scenario.target == "stress"), recipe, notes)
+        entries = _joined(
+            entries,
+            check(tests, recipe, workspace, for_stress=stress_test or scenario.target == "stress"),
+            recipe,
+            notes,
+        )
     skipped = reject_bad(entries, recipe) if entries else []
     was_transcribed = any(sound and item.text is None for item, sound in entries)
     entries = transcribed([entry for entry in entries if not entry.item.problem], recipe, workspace)
@@ -134,10 +147,16 @@ def prepare(recipe: Recipe, workspace: Workspace, cache_dir: Path) -> Dataset:
     items, sounds = [entries[index].item for index in kept], [entries[index].sound for index in kept]
     dataset = Dataset(recipe, workspace, items, sounds, tuple(classes), labels, skipped, notes, was_transcribed)
     if stress_test and not scenario.stress_rule(classes):
-        raise UserError(f"test_data has only stress labels, but scenario={scenario.name} gives no stress score. Use scenario={STRESS}.")
+        raise UserError(
+            f"test_data has only stress labels, but scenario={scenario.name} gives no stress score. Use scenario={STRESS}."
+        )
     if recipe.reads("text") and _words_say_nothing(items, labels):
-        notes.append("The transcripts carry no signal: the same few sentences occur in every class, so text alone can only score at chance.")
-    say(f"{len(items)} items, {len(classes)} classes, {len({*dataset.splitter.speakers} - {None}) or 'unknown'} speakers, {len(dataset.folds)} test fold(s).")
+        notes.append(
+            "The transcripts carry no signal: the same few sentences occur in every class, so text alone can only score at chance."
+        )
+    say(
+        f"{len(items)} items, {len(classes)} classes, {len({*dataset.splitter.speakers} - {None}) or 'unknown'} speakers, {len(dataset.folds)} test fold(s)."
+    )
     dataset.seconds = time.perf_counter() - started
     return dataset
 
@@ -166,7 +185,9 @@ def _shared_classes(entries: Sequence[Entry], names: Sequence[str | None], notes
         for is_test in (False, True)
     )
     if len(trained & tested) < 2:
-        raise UserError(f"The corpora share fewer than two classes: {sorted(trained)} against {sorted(tested)}. Rename the labels.")
+        raise UserError(
+            f"The corpora share fewer than two classes: {sorted(trained)} against {sorted(tested)}. Rename the labels."
+        )
     if trained != tested:
         notes.append(f"Classes that only one corpus has were left out: {', '.join(sorted(trained ^ tested))}.")
     return sorted(trained & tested)

@@ -33,7 +33,11 @@ def read_corpus(corpus: Corpus, recipe: Recipe, cache_dir: Path) -> list[Item]:
 
 
 def is_stress_only(items: Sequence[Item]) -> bool:
-    return all(item.label in (STRESS, NON_STRESS) or (not item.label and item.stress is not None) for item in items if not item.problem)
+    return all(
+        item.label in (STRESS, NON_STRESS) or (not item.label and item.stress is not None)
+        for item in items
+        if not item.problem
+    )
 
 
 def check(items: Sequence[Item], recipe: Recipe, workspace: Workspace, *, for_stress: bool) -> list[Entry]:
@@ -47,7 +51,16 @@ def check(items: Sequence[Item], recipe: Recipe, workspace: Workspace, *, for_st
             entries.append(Entry(item.failing(str(sound)), None))
             continue
         if sound and item.path:
-            if (copy := (sound.fingerprint, item.path.stem.lower(), item.start, item.label, item.speaker_key, item.split)) in seen:
+            if (
+                copy := (
+                    sound.fingerprint,
+                    item.path.stem.lower(),
+                    item.start,
+                    item.label,
+                    item.speaker_key,
+                    item.split,
+                )
+            ) in seen:
                 continue
             seen.add(copy)
         entries.append(Entry(item, sound))
@@ -60,7 +73,11 @@ def reject_bad(entries: Sequence[Entry], recipe: Recipe) -> list[Item]:
     if bad and (not recipe.skip_bad or len(bad) == len(entries)):
         lines = [f"  {item.name}: {item.problem}" for item in bad[:LISTED]]
         lines += [f"  and {len(bad) - LISTED} more"] * (len(bad) > LISTED)
-        remedy = "Mend them, or pass data.skip_bad=true to leave them out." if len(bad) < len(entries) else "Nothing is left to train on."
+        remedy = (
+            "Mend them, or pass data.skip_bad=true to leave them out."
+            if len(bad) < len(entries)
+            else "Nothing is left to train on."
+        )
         raise UserError("\n".join([f"{len(bad)} of {len(entries)} items cannot be used:", *lines, remedy]))
     if bad:
         say(f"Leaving out {len(bad)} bad items; skipped.csv will list them.")
@@ -84,7 +101,9 @@ def transcribed(entries: Sequence[Entry], recipe: Recipe, workspace: Workspace) 
 
 def _require_input(items: Sequence[Item], recipe: Recipe) -> None:
     if recipe.reads("audio") and not any(item.path for item in items):
-        raise UserError("The data has no recordings, but these features need speech. Use features=bigram, or add a path column.")
+        raise UserError(
+            "The data has no recordings, but these features need speech. Use features=bigram, or add a path column."
+        )
 
 
 def _checked_row(item: Item, recipe: Recipe, for_stress: bool) -> Item:

@@ -80,7 +80,11 @@ class Outcome:
         return metrics | {
             "validation": {"uar": float(np.mean([result.validation_uar for result in self.results]))},
             "protocol": {
-                "split": "test_data" if recipe.test_corpus else "official" if splitter.is_official else recipe.split.kind,
+                "split": "test_data"
+                if recipe.test_corpus
+                else "official"
+                if splitter.is_official
+                else recipe.split.kind,
                 "folds": len(self.results),
                 "speaker_independent": splitter.is_independent(result.fold for result in self.results),
                 "per_speaker_normalisation": recipe.per_speaker,
@@ -138,4 +142,10 @@ class Outcome:
         transcriber = recipe.transcriber if recipe.reads("text") else None
         if transcriber and dataset.was_transcribed:
             transcriber = transcriber.pinned()
-        return SavedModel(self.classifier, recipe.audio, recipe.per_speaker, familiarity, describe(transcriber) if transcriber else None)
+        return SavedModel(
+            self.classifier,
+            recipe.audio,
+            recipe.per_speaker,
+            familiarity,
+            describe(transcriber) if transcriber else None,
+        )

@@ -39,7 +39,10 @@ class Tested:
 
 def problems_of(dataset: Dataset, recipe: Recipe, checkpoints: Cache) -> list[Problem]:
     shared = dataset.labels, len(dataset.classes), recipe.trainer, recipe.batches, recipe.optimizer
-    return [Problem(dataset.examples(features, recipe), *shared, dataset.workspace.cache, checkpoints) for features, _ in recipe.branches]
+    return [
+        Problem(dataset.examples(features, recipe), *shared, dataset.workspace.cache, checkpoints, recipe.seed)
+        for features, _ in recipe.branches
+    ]
 
 
 def evaluate(dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], checkpoints: Cache) -> list[Tested]:
@@ -57,7 +60,10 @@ def evaluate(dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], checkpoint
         fits = iter(fit_jobs(model, problem, jobs, dataset.workspace.workers, "Training"))
         validated.append(by_fold := [list(islice(fits, count)) for count in counts])
         if model.refits:
-            jobs = [job_for(problem, fold.train, NOTHING, [recipe.seed], _median_stop(own)) for fold, own in zip(folds, by_fold, strict=True)]
+            jobs = [
+                job_for(problem, fold.train, NOTHING, [recipe.seed], _median_stop(own))
+                for fold, own in zip(folds, by_fold, strict=True)
+            ]
             by_fold = [[fit] for fit in fit_jobs(model, problem, jobs, dataset.workspace.workers, "Refitting")]
         members.append(by_fold)
 
@@ -67,9 +73,13 @@ def evaluate(dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], checkpoint
         used = own[: recipe.trainer.members]
         items = np.concatenate([part.held_out for part in used])
         logits = np.stack([_out_of_fold(fits, len(used)) for fits in fits_by_branch])
-        classifier = _calibrated(dataset, recipe, _branches(recipe, problems, [branch[index] for branch in members]), items, logits)
+        classifier = _calibrated(
+            dataset, recipe, _branches(recipe, problems, [branch[index] for branch in members]), items, logits
+        )
         score = uar(dataset.labels[items], classifier.calibration.probabilities(logits).argmax(1))
-        results.append(Tested(fold, classifier, examples, fits_by_branch, score, classifier.logits(examples, fold.held_out)))
+        results.append(
+            Tested(fold, classifier, examples, fits_by_branch, score, classifier.logits(examples, fold.held_out))
+        )
     return results
 
 
@@ -104,10 +114,16 @@ def _branches(recipe: Recipe, problems: Sequence[Problem], members: Sequence[Seq
     ]
 
 
-def _calibrated(dataset: Dataset, recipe: Recipe, branches: list[Branch], items: np.ndarray, logits: np.ndarray) -> Classifier:
+def _calibrated(
+    dataset: Dataset, recipe: Recipe, branches: list[Branch], items: np.ndarray, logits: np.ndarray
+) -> Classifier:
     labels = dataset.labels[items]
-    calibration = fit_calibration(logits, labels, class_weights(labels, len(dataset.classes), recipe.trainer.balance)[labels])
-    classifier = Classifier(dataset.classes, branches, calibration, rule := recipe.scenario.stress_rule(dataset.classes))
+    calibration = fit_calibration(
+        logits, labels, class_weights(labels, len(dataset.classes), recipe.trainer.balance)[labels]
+    )
+    classifier = Classifier(
+        dataset.classes, branches, calibration, rule := recipe.scenario.stress_rule(dataset.classes)
+    )
     if rule is None or recipe.scenario.target == "stress":
         return classifier
     counted = dataset.stress_labelled(items)

@@ -20,7 +20,9 @@ def confusion(labels: np.ndarray, predicted: np.ndarray, classes: int) -> np.nda
     return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def scores(labels: np.ndarray, predicted: np.ndarray, classes: Sequence[str], speakers: Sequence[str | None]) -> dict[str, Any]:
+def scores(
+    labels: np.ndarray, predicted: np.ndarray, classes: Sequence[str], speakers: Sequence[str | None]
+) -> dict[str, Any]:
     from sklearn.metrics import f1_score
 
     resampled, unit = bootstrap_uar(labels, (labels == predicted)[None], speakers)

@@ -87,7 +87,9 @@ class Splitter:
                 folds = self._by_speaker(everything, settings.folds, share)
         for fold in folds:
             if absent := self._absent(fold.train):
-                raise UserError(f"A training split has no item of the class {absent[0]}. Add more of it, or leave it out.")
+                raise UserError(
+                    f"A training split has no item of the class {absent[0]}. Add more of it, or leave it out."
+                )
         return folds
 
     def validation_folds(self, outer: Fold, count: int, *, official: bool = True) -> list[Fold]:
@@ -120,7 +122,11 @@ class Splitter:
 
     def _require_speakers(self, needed: int) -> None:
         if (count := len(np.unique(self.groups))) < needed:
-            remedy = f"Set split.folds={count}" if count > 1 else "Add speakers, or accept a flattering score with split=random"
+            remedy = (
+                f"Set split.folds={count}"
+                if count > 1
+                else "Add speakers, or accept a flattering score with split=random"
+            )
             raise UserError(f"The split needs {needed} speakers who share no clip, but the data has {count}. {remedy}.")
         for label, name in enumerate(self.classes):
             members = np.flatnonzero(self.labels == label)
@@ -132,7 +138,9 @@ class Splitter:
 
     def _by_speaker(self, items: np.ndarray, count: int, share: float | None) -> list[Fold]:
         """Deals out speakers, balancing size and sex. Labels only veto a deal that leaves a side without a class."""
-        _, first, group_of, sizes = np.unique(self.groups[items], return_index=True, return_inverse=True, return_counts=True)
+        _, first, group_of, sizes = np.unique(
+            self.groups[items], return_index=True, return_inverse=True, return_counts=True
+        )
         sexes = np.unique([self.items[index].sex or "" for index in items[first]], return_inverse=True)[1]
         bulk = np.log2(sizes / np.median(sizes)).clip(0).astype(int)
         random = np.random.default_rng(self.settings.seed)
@@ -148,7 +156,10 @@ class Splitter:
                     fold_of[group] = lightest = loads.argmin()
                     loads[lightest] += sizes[group]
             folds = _folds(items, fold_of[group_of], 1 if share else count)
-            faults = sum(len(self._absent(fold.train)) for fold in folds), len(self._absent(folds[0].held_out)) if share else 0
+            faults = (
+                sum(len(self._absent(fold.train)) for fold in folds),
+                len(self._absent(folds[0].held_out)) if share else 0,
+            )
             if best is None or faults < best[0]:
                 best = faults, folds
             if not any(faults):
@@ -163,7 +174,9 @@ class Splitter:
         fold_of[order] = np.floor((places + 1) * share) == np.floor(places * share) if share else places % count
         folds = _folds(items, fold_of[twin_of], 1 if share else count)
         if not all(len(fold.held_out) and len(fold.train) for fold in folds):
-            raise UserError(f"A split is empty: {len(first)} distinct items are too few for it. Add data, or change the split's size.")
+            raise UserError(
+                f"A split is empty: {len(first)} distinct items are too few for it. Add data, or change the split's size."
+            )
         return folds
 
 

@@ -59,7 +59,9 @@ def named_values(samples: np.ndarray, rate: int) -> dict[str, float]:
     summaries["intensity"]["log_duration"] = np.log(len(samples) / rate)
     summaries["loudness"] = summarise(times, raw["loudness"].astype(float) / raw["loudness"].mean())
     summaries["zcr"] = summarise(times[voiced], frames["zcr"][voiced])
-    summaries |= _by_voicing({name: frames[name] for name in ("rms", "centroid", "flux", "rolloff", "variability")}, voiced)
+    summaries |= _by_voicing(
+        {name: frames[name] for name in ("rms", "centroid", "flux", "rolloff", "variability")}, voiced
+    )
     for family in ("lpc", "mfcc"):
         series = frames[family]
         columns = zip(series.mean(0), series.std(0), np.abs(series[2:] - series[:-2]).mean(0), strict=True)
@@ -76,4 +78,7 @@ def _by_voicing(contours: dict[str, np.ndarray], voiced: np.ndarray) -> dict[str
     for part in (voiced, ~voiced):
         chosen = part if part.sum() > 2 else slice(None)  # a clip that is all one or the other stands in for both
         rows += [series[chosen].mean(0), series[chosen].std(0), change[chosen].mean(0)]
-    return {name: dict(zip(BY_VOICING, column, strict=True)) for name, column in zip(contours, np.array(rows).T, strict=True)}
+    return {
+        name: dict(zip(BY_VOICING, column, strict=True))
+        for name, column in zip(contours, np.array(rows).T, strict=True)
+    }

@@ -41,9 +41,13 @@ class Encoder(FeatureSet, frozen=True, kw_only=True):
         config: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
         depth = config.get(self.depth_key, config.get("n_layers"))
         if depth is None:
-            raise UserError(f"{self.weights.name} is not a model that {type(self).__name__} can run. Check features.weights.name.")
+            raise UserError(
+                f"{self.weights.name} is not a model that {type(self).__name__} can run. Check features.weights.name."
+            )
         if not self.layers[0] <= self.layers[1] <= depth:
-            raise UserError(f"{self.weights.name} has {depth} layers. Set features.layers=[first,last] within 1 to {depth}.")
+            raise UserError(
+                f"{self.weights.name} has {depth} layers. Set features.layers=[first,last] within 1 to {depth}."
+            )
         return config
 
     def layout(self) -> Layout:

@@ -26,7 +26,9 @@ class Examples:
     """Rows that may be trained on, but never scored."""
 
     @classmethod
-    def pack(cls, layout: Layout, rows: Sequence[np.ndarray], item: Sequence[int], augmented: Sequence[bool] = ()) -> Self:
+    def pack(
+        cls, layout: Layout, rows: Sequence[np.ndarray], item: Sequence[int], augmented: Sequence[bool] = ()
+    ) -> Self:
         return cls(
             layout,
             np.concatenate(rows) if rows else np.zeros((0, layout.width), np.float32),

@@ -65,7 +65,9 @@ def extract(
     distinct = {request.key: request for _, request in requests}
     found = {key: _unpacked(entry) for key in distinct if (entry := cache.get(key))}
     # Texts of like length share a batch.
-    pending = sorted((distinct[key] for key in distinct if key not in found), key=lambda r: 0 if is_audio else len(r.item.text or ""))
+    pending = sorted(
+        (distinct[key] for key in distinct if key not in found), key=lambda r: 0 if is_audio else len(r.item.text or "")
+    )
     workers = workspace.workers if not pending or features.warm_up() else 1
     with progress("Extracting features", len(pending)) as advance:
         chunks = chunked(pending, features.batch_size)
@@ -86,7 +88,9 @@ class _Extractor:
         results = compute(self.features, self.audio, [self._input(request) for request in chunk])
         for request, rows in zip(chunk, results, strict=True):
             if rows[0].dtype.kind == "f" and not all(np.isfinite(row).all() for row in rows):
-                raise UserError(f"{request.item.name}: {type(self.features).__name__} gave NaN. Remove it, or mend the features.")
+                raise UserError(
+                    f"{request.item.name}: {type(self.features).__name__} gave NaN. Remove it, or mend the features."
+                )
             if self.cache.folder:
                 self.cache.put(request.key, {str(number): row for number, row in enumerate(rows)})
         return results
@@ -103,7 +107,9 @@ class _Extractor:
 
 
 def _identity(settings: Settings) -> list[Any]:
-    nested = [_identity(part) for name in settings.__struct_fields__ if isinstance(part := getattr(settings, name), Settings)]
+    nested = [
+        _identity(part) for name in settings.__struct_fields__ if isinstance(part := getattr(settings, name), Settings)
+    ]
     return [describe(settings), file_fingerprint(Path(inspect.getfile(type(settings)))), nested]
 
 

@@ -18,11 +18,16 @@ class Joined(FeatureSet, frozen=True):
         parts = {"first": self.first, "second": self.second}
         if any((part.source, part.layout().kind) != ("audio", "vector") for part in parts.values()):
             raise UserError("Only pooled speech features can be joined. For speech with text, use model=fusion.")
-        groups = {f"{name}_{group}": size for name, part in parts.items() for group, size in part.layout().groups.items()}
+        groups = {
+            f"{name}_{group}": size for name, part in parts.items() for group, size in part.layout().groups.items()
+        }
         return Layout("vector", groups)
 
     def compute(self, inputs: Sequence[Any], rate: int) -> list[np.ndarray]:
-        return [np.hstack(rows) for rows in zip(self.first.compute(inputs, rate), self.second.compute(inputs, rate), strict=True)]
+        return [
+            np.hstack(rows)
+            for rows in zip(self.first.compute(inputs, rate), self.second.compute(inputs, rate), strict=True)
+        ]
 
     def pinned(self) -> Self:
         return type(self)(self.first.pinned(), self.second.pinned())

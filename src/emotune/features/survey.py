@@ -73,7 +73,9 @@ def _examine(audio: AudioSettings, cache: Cache, chunk: Sequence[tuple[int, Item
         except AudioError as error:
             sounds.append(error)
             continue
-        cache.put(key, {"fingerprint": np.frombuffer(bytes.fromhex(sound[0]), np.uint8), "measures": np.array(sound[1:])})
+        cache.put(
+            key, {"fingerprint": np.frombuffer(bytes.fromhex(sound[0]), np.uint8), "measures": np.array(sound[1:])}
+        )
         sounds.append(sound)
     return sounds
 

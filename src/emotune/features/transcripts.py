@@ -37,11 +37,19 @@ def transcribe_clips(transcriber: Transcriber, clips: Sequence[np.ndarray], rate
     return [transcript for batch in batches for transcript in transcriber.transcribe(batch)]
 
 
-def _transcribe(transcriber: Transcriber, audio: AudioSettings, cache: Cache, chunk: Sequence[tuple[str, Item]]) -> list[Transcript]:
+def _transcribe(
+    transcriber: Transcriber, audio: AudioSettings, cache: Cache, chunk: Sequence[tuple[str, Item]]
+) -> list[Transcript]:
     clips = [audio.trimmed(read_item(item, audio.rate)) for _, item in chunk]
     transcripts = transcribe_clips(transcriber, clips, audio.rate)
     for (key, _), (text, stress) in zip(chunk, transcripts, strict=True):
-        cache.put(key, {"text": np.frombuffer(text.encode(), np.uint8), "stress": np.array([] if stress is None else [stress], bool)})
+        cache.put(
+            key,
+            {
+                "text": np.frombuffer(text.encode(), np.uint8),
+                "stress": np.array([] if stress is None else [stress], bool),
+            },
+        )
     return transcripts
 
 

@@ -30,7 +30,9 @@ class TransformersEncoder(Encoder, frozen=True):
     def _states(self, **inputs: Tensor) -> Tensor:
         """(batch, layers used, frames, width)"""
         model = self.loaded()[0]
-        states = model(**{name: values.to(model.device) for name, values in inputs.items()}, output_hidden_states=True).hidden_states
+        states = model(
+            **{name: values.to(model.device) for name, values in inputs.items()}, output_hidden_states=True
+        ).hidden_states
         return torch.stack(states[self.layers[0] :], 1).float()
 
 
@@ -64,8 +66,12 @@ class TextEncoder(TransformersEncoder, frozen=True):
         while order:
             count = max(1, TOKENS_PER_BATCH // len(parts[order[0]]))
             batch, order = order[:count], order[count:]
-            padded = tokenizer.pad({"input_ids": [parts[part] for part in batch]}, padding_side="right", return_tensors="pt")
-            states |= {part: own[:, : len(parts[part])] for part, own in zip(batch, self._states(**padded), strict=True)}
+            padded = tokenizer.pad(
+                {"input_ids": [parts[part] for part in batch]}, padding_side="right", return_tensors="pt"
+            )
+            states |= {
+                part: own[:, : len(parts[part])] for part, own in zip(batch, self._states(**padded), strict=True)
+            }
         texts = np.array(encoded["overflow_to_sample_mapping"])
         return [torch.cat([states[part] for part in np.flatnonzero(texts == text)], 1) for text in range(len(inputs))]
 

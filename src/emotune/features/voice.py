@@ -58,7 +58,9 @@ def _jitter(pulses: np.ndarray) -> dict[str, Contour]:
 
 def _peaks(sound: Any, pulses: Any) -> Contour:
     try:
-        tier = call([sound, pulses], "To AmplitudeTier (period)", 0, 0, SHORTEST_PERIOD, LONGEST_PERIOD, MAX_PERIOD_FACTOR)
+        tier = call(
+            [sound, pulses], "To AmplitudeTier (period)", 0, 0, SHORTEST_PERIOD, LONGEST_PERIOD, MAX_PERIOD_FACTOR
+        )
         return Contour(*call(call(tier, "Down to TableOfReal"), "To Matrix").values.T.copy())
     except parselmouth.PraatError:  # too few pulses
         return Contour(np.zeros(0), np.zeros(0))

@@ -36,7 +36,9 @@ class Whisper(Encoder, frozen=True):
     def save_weights(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         (folder / "config.json").write_text(json.dumps(self.config))
-        save_file({f"encoder.{name}": tensor.cpu() for name, tensor in self.loaded().items()}, folder / "model.safetensors")
+        save_file(
+            {f"encoder.{name}": tensor.cpu() for name, tensor in self.loaded().items()}, folder / "model.safetensors"
+        )
 
     def hidden_states(self, inputs: Sequence[np.ndarray], rate: int) -> list[Tensor]:
         packs: list[list[Tensor]] = [[]]
@@ -54,7 +56,9 @@ class Whisper(Encoder, frozen=True):
         for name, stride in (("conv1", 1), ("conv2", 2)):
             # As a matrix product, which unlike a convolution needs no new kernel for each length.
             patches = functional.pad(frames, (0, 0, 1, 1)).unfold(0, 3, stride).flatten(1)
-            product = functional.linear(_rounded_up(patches), weights[f"{name}.weight"].flatten(1), weights[f"{name}.bias"])
+            product = functional.linear(
+                _rounded_up(patches), weights[f"{name}.weight"].flatten(1), weights[f"{name}.bias"]
+            )
             frames = functional.gelu(product[: len(patches)])
         return frames.float() + weights["embed_positions.weight"][: len(frames)]
 
@@ -73,8 +77,12 @@ class Whisper(Encoder, frozen=True):
             attention = f"layers.{layer}.self_attn"
             inputs = normed(f"{attention}_layer_norm")
             projections = (dense(f"{attention}.{part}_proj", inputs)[: sum(sizes)].float() for part in "qkv")
-            by_clip = zip(*(p.unflatten(1, (heads, -1)).transpose(0, 1)[None].split(sizes, 2) for p in projections), strict=True)
-            attended = torch.cat([functional.scaled_dot_product_attention(*clip)[0].transpose(0, 1) for clip in by_clip])
+            by_clip = zip(
+                *(p.unflatten(1, (heads, -1)).transpose(0, 1)[None].split(sizes, 2) for p in projections), strict=True
+            )
+            attended = torch.cat(
+                [functional.scaled_dot_product_attention(*clip)[0].transpose(0, 1) for clip in by_clip]
+            )
             states = states + dense(f"{attention}.out_proj", _rounded_up(attended.flatten(1).to(inputs.dtype)))
             hidden = functional.gelu(dense(f"layers.{layer}.fc1", normed(f"layers.{layer}.final_layer_norm")))
             states = states + dense(f"layers.{layer}.fc2", hidden)
@@ -86,7 +94,9 @@ class Whisper(Encoder, frozen=True):
 def log_mel(samples: np.ndarray, bands: int) -> Tensor:
     """(frames, bands), as Whisper was trained on."""
     signal = torch.from_numpy(np.pad(samples, (0, max(0, FFT_SIZE - len(samples)))))
-    spectrum = torch.stft(signal, FFT_SIZE, HOP, window=torch.hann_window(FFT_SIZE), return_complex=True).T[:-1][:MAX_FRAMES]
+    spectrum = torch.stft(signal, FFT_SIZE, HOP, window=torch.hann_window(FFT_SIZE), return_complex=True).T[:-1][
+        :MAX_FRAMES
+    ]
     logs = ((spectrum.real.square() + spectrum.imag.square()) @ _mel_filters(bands)).clamp(min=1e-10).log10()
     return (logs.clamp(min=logs.max() - 8) + 4) / 4
 
@@ -111,5 +121,7 @@ def _load(weights: Pretrained, depth: int) -> dict[str, Tensor]:
                 if parts[0] == "encoder" and (parts[1] != "layers" or int(parts[2]) < depth):
                     tensors[".".join(parts[1:])] = file.get_tensor(key).to(device(), weights.dtype)
     if f"layers.{depth - 1}.fc2.weight" not in tensors:
-        raise UserError(f"{weights.name} has no Whisper encoder of {depth} layers in safetensors. Check features.weights.name.")
+        raise UserError(
+            f"{weights.name} has no Whisper encoder of {depth} layers in safetensors. Check features.weights.name."
+        )
     return tensors

@@ -48,12 +48,19 @@ def export_onnx(classifier: Classifier, target: Path) -> float:
     for prefix, branch in zip(prefixes, classifier.branches, strict=True):
         if branch.layout.kind != "vector":
             axes[f"{prefix}features"][1] = f"{prefix}steps"
-    traced, checked = (tuple(t for branch in classifier.branches for t in _sample(branch, *size)) for size in ((2, 5), (7, 11)))
+    traced, checked = (
+        tuple(t for branch in classifier.branches for t in _sample(branch, *size)) for size in ((2, 5), (7, 11))
+    )
     with atomic(target) as scratch, torch.no_grad(), warnings.catch_warnings(action="ignore"):
         # The tracing exporter, because the newer one unrolls a recurrence to a fixed length.
-        torch.onnx.export(graph, traced, scratch, input_names=names, output_names=["probabilities"], dynamic_axes=axes, dynamo=False)
+        torch.onnx.export(
+            graph, traced, scratch, input_names=names, output_names=["probabilities"], dynamic_axes=axes, dynamo=False
+        )
         model = onnx.load(scratch, format="protobuf")
-        metadata = {"classes": classifier.classes, "features": [describe(branch.features) for branch in classifier.branches]}
+        metadata = {
+            "classes": classifier.classes,
+            "features": [describe(branch.features) for branch in classifier.branches],
+        }
         onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
         onnx.save(model, scratch, format="protobuf")
         onnxruntime.set_default_logger_severity(3)
@@ -61,7 +68,9 @@ def export_onnx(classifier: Classifier, target: Path) -> float:
         (theirs,) = session.run(None, {name: tensor.numpy() for name, tensor in zip(names, checked, strict=True)})
         difference = float(np.abs(theirs - graph(*checked).numpy()).max())
         if not difference <= TOLERANCE:
-            raise UserError(f"onnxruntime differs from torch by {difference:.1e}, so nothing was written. Use emotune.load.")
+            raise UserError(
+                f"onnxruntime differs from torch by {difference:.1e}, so nothing was written. Use emotune.load."
+            )
     return difference
 
 

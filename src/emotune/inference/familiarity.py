@@ -51,6 +51,9 @@ def feature_distances(classifier: Classifier, examples: Examples, items: np.ndar
     rows = examples.rows_of(items)
     if scaler is None:
         return np.zeros(len(items))
-    windows = (examples.values[start : start + size] for start, size in zip(examples.starts[rows], examples.lengths[rows], strict=True))
+    windows = (
+        examples.values[start : start + size]
+        for start, size in zip(examples.starts[rows], examples.lengths[rows], strict=True)
+    )
     squares = [float(scaler(torch.from_numpy(window).float()).square().mean()) for window in windows]
     return np.sqrt(examples.by_item(rows, np.array(squares).reshape(-1, 1), items)[:, 0])

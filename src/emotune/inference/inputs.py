@@ -86,7 +86,9 @@ def pieces(index: int, source: Source, rate: int, segment_over: Seconds | None) 
         start = None
         for offset, samples in speech_segments(chain(head, blocks), rate):
             start = (item.start or 0) + offset
-            yield Piece(index, item.having(start=start, end=start + len(samples) / rate, text=None), samples, is_segment=True)
+            yield Piece(
+                index, item.having(start=start, end=start + len(samples) / rate, text=None), samples, is_segment=True
+            )
         if start is None:
             raise AudioError("no speech was found in it.", "no_speech")
     except AudioError as error:

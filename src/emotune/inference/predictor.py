@@ -22,6 +22,7 @@ from emotune.features.survey import Sound, listen
 from emotune.features.transcripts import transcribe_clips
 from emotune.inference.familiarity import feature_distances
 from emotune.inference.inputs import Piece, Source, gather, pieces
+from emotune.inference.layers import has_code, layer_outputs
 from emotune.inference.store import SavedModel
 from emotune.parallel import chunked, map_unordered
 from emotune.settings import Seconds
@@ -47,13 +48,11 @@ class Analysed:
 
 
 class Predictor:
-    def __init__(self, saved: SavedModel, transcriber: Transcriber | None = None) -> None:
+    def __init__(self, saved: SavedModel) -> None:
         self.saved = saved
         self.classes = saved.classifier.classes
         sources = {branch.features.source for branch in saved.classifier.branches}
         self.reads_audio, self.reads_text = "audio" in sources, "text" in sources
-        if transcriber:
-            self.transcriber = transcriber
 
     @classmethod
     def load(cls, run: str | PathLike[str]) -> Predictor:
@@ -63,17 +62,26 @@ class Predictor:
     def transcriber(self) -> Transcriber | None:
         return self.saved.build_transcriber()
 
-    def predict(self, inputs: Any = (), *, texts: Iterable[str] = (), segment: bool | None = None, workers: int | None = None) -> pd.DataFrame:
+    def predict(
+        self,
+        inputs: Any = (),
+        *,
+        texts: Iterable[str] = (),
+        segment: bool | None = None,
+        codes: bool = False,
+        workers: int | None = None,
+    ) -> pd.DataFrame:
         """A row for each clip or text, and for each stretch of speech in a long recording.
 
         `inputs` is a file, folder or manifest, a `(samples, rate)` pair, a text, or a list of these. What is passed as
         `texts` is never taken for a path. `segment` forces or forbids the cutting of recordings at their pauses.
+        `codes` adds an autoencoder's code, a column for each value.
         """
         import pandas as pd
 
         sources = gather(inputs, self.reads_text)
         sources += [(Item(text=text), None) for text in ([texts] if isinstance(texts, str) else texts)]
-        rows = self.rows(sources, segment, workers)
+        rows = self.rows(sources, segment, codes, workers)
         return pd.DataFrame(rows, columns=self.columns(rows))
 
     def columns(self, rows: Sequence[Row]) -> list[str]:
@@ -81,13 +89,18 @@ class Predictor:
         names = ["path"] * (not has_text or any(row["path"] for row in rows)) + ["text"] * has_text
         names += ["start", "end", "status", "predicted", *(f"p_{name}" for name in self.classes)]
         names += ["p_stress", "stress"] * bool(self.saved.classifier.stress)
-        return list(dict.fromkeys([*names, *["unfamiliar"] * self.reads_audio, "problem"]))
+        codes = [name for name in max(rows, key=len, default={}) if name.startswith("code_")]
+        return list(dict.fromkeys([*names, *["unfamiliar"] * self.reads_audio, "problem", *codes]))
 
-    def rows(self, sources: Sequence[Source], segment: bool | None = None, workers: int | None = None) -> list[Row]:
+    def rows(
+        self, sources: Sequence[Source], segment: bool | None = None, codes: bool = False, workers: int | None = None
+    ) -> list[Row]:
+        if codes and not has_code(self.saved.classifier.branches[0]):
+            raise UserError("Only an autoencoder model has codes. Leave out codes=true.")
         analysed = self._analysed(sources, segment, workers)
         # A speaker's mean needs all of that speaker's clips; otherwise features are dropped as soon as they are scored.
         groups = [list(analysed)] if self.saved.per_speaker else chunked(analysed, SCORED_TOGETHER)
-        rows = [row for group in groups for row in self._scored(group)]
+        rows = [row for group in groups for row in self._scored(group, codes)]
         return sorted(rows, key=lambda row: (row["source"], row["start"] if row["is_segment"] else np.inf))
 
     def _analysed(self, sources: Sequence[Source], segment: bool | None, workers: int | None) -> Iterator[Analysed]:
@@ -97,7 +110,9 @@ class Predictor:
         can_fork = [branch.features.warm_up() for branch in branches]
         if self.reads_text and any(item.text is None and (item.path or array) for item, array in sources):
             can_fork.append(self.transcriber is None or self.transcriber.warm_up())
-        size = 12 if any(item.path or array for item, array in sources) else min(b.features.batch_size for b in branches)
+        size = (
+            12 if any(item.path or array for item, array in sources) else min(b.features.batch_size for b in branches)
+        )
         found = (piece for index, source in enumerate(sources) for piece in self._pieces(index, source, segment_over))
         with progress("Labelling", len(sources) if len(sources) > size else 0) as advance:
             seen: set[int] = set()
@@ -112,11 +127,19 @@ class Predictor:
         if item.problem:
             return [Piece(index, item, error=AudioError(item.problem))]
         if has_text and len(item.text or "") > MAX_TEXT:
-            return [Piece(index, item, error=AudioError(f"its text is over {MAX_TEXT:,} characters, the limit. Split it."))]
+            return [
+                Piece(index, item, error=AudioError(f"its text is over {MAX_TEXT:,} characters, the limit. Split it."))
+            ]
         if has_audio and (self.reads_audio or not has_text):
             return pieces(index, source, self.saved.audio.rate, segment_over)
         lack = "it has no text." if self.reads_text else "it has no recording, and this model reads speech."
-        return [Piece(index, item, error=None if has_text else AudioError(lack, "too_short" if self.reads_text else "unreadable"))]
+        return [
+            Piece(
+                index,
+                item,
+                error=None if has_text else AudioError(lack, "too_short" if self.reads_text else "unreadable"),
+            )
+        ]
 
     def _analyse(self, chunk: Sequence[Piece]) -> list[Analysed]:
         audio = self.saved.audio
@@ -133,10 +156,16 @@ class Predictor:
             transcripts = transcribe_clips(self.transcriber, [clips[index] for index in unwritten], audio.rate)
             for index, transcript in zip(unwritten, transcripts, strict=True):
                 chunk[index].item = chunk[index].item.having(text=transcript.text or None)
-        texts = {index: piece.item.text for index, piece in enumerate(chunk) if piece.item.text is not None and not piece.error}
+        texts = {
+            index: piece.item.text
+            for index, piece in enumerate(chunk)
+            if piece.item.text is not None and not piece.error
+        }
         for number, branch in enumerate(self.saved.classifier.branches):
             inputs: dict[int, Any] = clips if branch.features.source == "audio" else texts
-            for index, rows in zip(inputs, compute(branch.features, audio, list(inputs.values())) if inputs else (), strict=True):
+            for index, rows in zip(
+                inputs, compute(branch.features, audio, list(inputs.values())) if inputs else (), strict=True
+            ):
                 results[index].features[number] = rows
         for result in results:
             if not result.features and not result.piece.error:
@@ -144,7 +173,7 @@ class Predictor:
                 result.piece.error = AudioError(reason, "no_speech" if self.transcriber else "unreadable")
         return results
 
-    def _scored(self, group: Sequence[Analysed]) -> list[Row]:
+    def _scored(self, group: Sequence[Analysed], codes: bool) -> list[Row]:
         classifier, items = self.saved.classifier, np.arange(len(group))
         examples = []
         for number, branch in enumerate(classifier.branches):
@@ -154,7 +183,13 @@ class Predictor:
             examples.append(packed.centred_by_speaker(_speakers(group)) if is_centred else packed)
         probabilities = classifier.probabilities(examples, items)
         distances = feature_distances(classifier, examples[0], items) if self.reads_audio else np.zeros(len(group))
-        return [self._row(*entry) for entry in zip(group, probabilities, distances, strict=True)]
+        rows = [self._row(*entry) for entry in zip(group, probabilities, distances, strict=True)]
+        if codes and len(examples[0].item):
+            for row, code in zip(
+                rows, layer_outputs(classifier.branches[0], examples[0], items)["code"].tolist(), strict=True
+            ):
+                row |= {f"code_{unit}": value for unit, value in enumerate(code) if row["status"] == "ok"}
+        return rows
 
     def _row(self, analysed: Analysed, probabilities: np.ndarray, distance: float) -> Row:
         piece, item = analysed.piece, analysed.piece.item

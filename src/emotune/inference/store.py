@@ -81,7 +81,12 @@ class SavedModel:
             for index, spec in enumerate(description["branches"])
         ]
         return cls(
-            Classifier(classes, branches, part(Calibration, description["calibration"]), part(StressRule, description["stress"])),
+            Classifier(
+                classes,
+                branches,
+                part(Calibration, description["calibration"]),
+                part(StressRule, description["stress"]),
+            ),
             part(AudioSettings, description["audio"]),
             description["per_speaker"],
             part(Familiarity, description["familiarity"]),
@@ -104,7 +109,9 @@ def _verified(folder: Path, run: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError):
         raise damaged(DESCRIPTION) from None
     if version > FORMAT_VERSION:
-        raise UserError(f"{folder} has format version {version}; this emotune reads up to {FORMAT_VERSION}. Upgrade emotune.")
+        raise UserError(
+            f"{folder} has format version {version}; this emotune reads up to {FORMAT_VERSION}. Upgrade emotune."
+        )
     if description.pop("checksum", None) != fingerprint(description):
         raise damaged(DESCRIPTION)
     for name, checksum in description["files"].items():

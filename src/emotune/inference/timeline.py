@@ -10,7 +10,14 @@ from emotune.files import atomic, write_text
 def write_textgrid(target: Path, segments: Sequence[dict[str, Any]]) -> None:
     end = segments[-1]["end"]
     tiers = [name for name in ("predicted", "stress", "text") if any(segment.get(name) for segment in segments)]
-    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", "xmin = 0", f"xmax = {end}", "tiers? <exists>"]
+    lines = [
+        'File type = "ooTextFile"',
+        'Object class = "TextGrid"',
+        "",
+        "xmin = 0",
+        f"xmax = {end}",
+        "tiers? <exists>",
+    ]
     lines += [f"size = {len(tiers)}", "item []:"]
     for number, tier in enumerate(tiers, 1):
         intervals, reached = [], 0.0
@@ -25,7 +32,9 @@ def write_textgrid(target: Path, segments: Sequence[dict[str, Any]]) -> None:
     write_text(target, "\n".join(lines) + "\n")
 
 
-def plot_timeline(target: Path, segments: Sequence[dict[str, Any]], classes: Sequence[str], threshold: float | None) -> None:
+def plot_timeline(
+    target: Path, segments: Sequence[dict[str, Any]], classes: Sequence[str], threshold: float | None
+) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 

@@ -60,7 +60,9 @@ class GroupSteps(nn.Module):
         # Narrow groups are filled out with an appended column of zeros.
         columns = [[*range(span.start, span.stop), *[width] * widest][:widest] for span in spans]
         self.columns: Tensor | None
-        self.register_buffer("columns", None if len(spans) * widest == width else torch.tensor(columns).flatten(), False)
+        self.register_buffer(
+            "columns", None if len(spans) * widest == width else torch.tensor(columns).flatten(), False
+        )
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         members, steps, widest, _ = self.kernel.shape
@@ -118,7 +120,9 @@ class Body(nn.Module):
         self.output = Dense(model.init, model.dense_units, classes)
         self.shortcut = None
         if model.shortcut:
-            self.shortcut = Dense(model.init, model.step_units * (len(layout.groups) if self.fixed_length else 1), classes)
+            self.shortcut = Dense(
+                model.init, model.step_units * (len(layout.groups) if self.fixed_length else 1), classes
+            )
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         activate = ACTIVATIONS[self.activation]
@@ -128,7 +132,9 @@ class Body(nn.Module):
         logits = self.output(self.dropout(activate(self.dense(summary))))
         if self.shortcut is None:
             return logits
-        return logits + self.shortcut(steps.flatten(2) if self.fixed_length else steps.sum(2) / lengths.clamp(min=1).sqrt()[..., None])
+        return logits + self.shortcut(
+            steps.flatten(2) if self.fixed_length else steps.sum(2) / lengths.clamp(min=1).sqrt()[..., None]
+        )
 
     def _convolve(self, states: Tensor) -> Tensor:
         """Applies each tap to every step and then shifts the few filters, which is cheaper than shifting the states."""

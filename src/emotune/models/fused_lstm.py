@@ -30,7 +30,9 @@ def _tanh(x: Any) -> Any:
 
 
 @njit(**OPTIONS)
-def _activate(count: int, gates: Any, recurrent: Any, bias: Any, before: Any, cell: Any, squashed: Any, hidden: Any) -> None:
+def _activate(
+    count: int, gates: Any, recurrent: Any, bias: Any, before: Any, cell: Any, squashed: Any, hidden: Any
+) -> None:
     """One step of `count` cells. Unsigned indices spare the checks for negative ones, which block vectorising."""
     for unit in range(uint64(count)):
         i = uint64(4) * unit
@@ -46,7 +48,9 @@ def _activate(count: int, gates: Any, recurrent: Any, bias: Any, before: Any, ce
 
 
 @njit(**OPTIONS)
-def _differentiate(count: int, gates: Any, before: Any, squashed: Any, above: Any, later: Any, carry: Any, out: Any) -> None:
+def _differentiate(
+    count: int, gates: Any, before: Any, squashed: Any, above: Any, later: Any, carry: Any, out: Any
+) -> None:
     for unit in range(uint64(count)):
         i = uint64(4) * unit
         f, c, o = i + uint64(1), i + uint64(2), i + uint64(3)
@@ -90,7 +94,12 @@ def _forward(x: Any, order: Any, lengths: Any, kernel: Any, recurrent: Any, bias
             starts[k, t + 1] = rows
         for d in range(2 if rows else 0):
             np.dot(packed[k, :rows], kernel[k, d], gates[k, d, :rows])
-            z, h, c, s = gates[k, d].ravel(), hidden_before[k, d].ravel(), cell_before[k, d].ravel(), squashed[k, d].ravel()
+            z, h, c, s = (
+                gates[k, d].ravel(),
+                hidden_before[k, d].ravel(),
+                cell_before[k, d].ravel(),
+                squashed[k, d].ravel(),
+            )
             for b in range(batch):
                 _copy(4 * units, bias, (2 * k + d) * 4 * units, tiled, b * 4 * units)
             cell[:], hidden[:] = 0, 0
@@ -144,7 +153,9 @@ def _backward(dy: Any, batch: int, kernel: Any, recurrent: Any, saved: Any, grad
 
 class FusedBiLSTM(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, inputs: Tensor, lengths: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
+    def forward(
+        context: Any, inputs: Tensor, lengths: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor
+    ) -> Tensor:
         members, batch, steps, width = context.shape = inputs.shape
         units, sizes = recurrent.shape[2], np.ascontiguousarray(lengths.numpy())
         rows = int(sizes.sum(1).max())

@@ -16,5 +16,7 @@ class Fusion(Model, frozen=True):
 
     def branches(self, features: FeatureSet) -> list[tuple[FeatureSet, Model]]:
         if (features.source, self.text_features.source) != ("audio", "text"):
-            raise UserError("model=fusion needs speech `features` and text `model.text_features`. Try features=acoustic204.")
+            raise UserError(
+                "model=fusion needs speech `features` and text `model.text_features`. Try features=acoustic204."
+            )
         return [(features, self.speech), (self.text_features, self.text)]

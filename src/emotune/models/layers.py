@@ -80,7 +80,10 @@ class MemberDropout(nn.Module):
     def mask(self, members: int, shape: tuple[int, ...], device: torch.device) -> Tensor:
         size = math.prod(shape)
         if self.draws.shape[1] < self.OFFSETS + size:
-            kept = [np.random.default_rng(seed).random(self.OFFSETS + 2 * size, np.float32) >= self.rate for seed in self.seeds]
+            kept = [
+                np.random.default_rng(seed).random(self.OFFSETS + 2 * size, np.float32) >= self.rate
+                for seed in self.seeds
+            ]
             self.draws = torch.from_numpy(np.stack(kept)).to(device) / (1 - self.rate)
         return self.draws.narrow(1, int(self.offsets.random() * self.OFFSETS), size).view(members, *shape)
 

@@ -20,9 +20,13 @@ class Linear(SolvedModel, frozen=True):
         return LinearBody(layout)
 
     def candidates(self, layout: Layout) -> Sequence[float]:
-        return [self.c] if self.c else (0.1, 0.3, 1, 3, 10) if layout.kind == "tokens" else (0.03, 0.1, 0.3, 1, 3, 10, 30)
+        return (
+            [self.c] if self.c else (0.1, 0.3, 1, 3, 10) if layout.kind == "tokens" else (0.03, 0.1, 0.3, 1, 3, 10, 30)
+        )
 
-    def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> list[State]:
+    def solve(
+        self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]
+    ) -> list[State]:
         if isinstance(matrix, np.ndarray):
             return _ridge_path(matrix, np.eye(classes)[labels], weights, cs)
         from sklearn.linear_model import LogisticRegression

@@ -31,7 +31,9 @@ class BiLSTM(nn.Module):
     def torch_weights(self, member: int, direction: int) -> list[Tensor]:
         """As `torch.nn.LSTM` holds them: weight_ih, weight_hh, bias_ih and bias_hh."""
         own = (self.kernel[member, direction], self.recurrent[member, direction], self.bias[member, direction][None])
-        inputs, recurrent, bias = (w.reshape(len(w), -1, GATES).permute(2, 1, 0).flatten(0, 1).contiguous() for w in own)
+        inputs, recurrent, bias = (
+            w.reshape(len(w), -1, GATES).permute(2, 1, 0).flatten(0, 1).contiguous() for w in own
+        )
         return [inputs, recurrent, bias[:, 0], torch.zeros_like(bias[:, 0])]
 
     def _member(self, index: int, inputs: Tensor, lengths: Tensor) -> Tensor:

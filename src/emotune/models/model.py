@@ -21,6 +21,9 @@ class Model(Settings, frozen=True):
     refits: ClassVar[bool] = False
     """Whether the validated fits give way to one fit on all the development data, instead of forming an ensemble."""
 
+    shares_work: ClassVar[bool] = False
+    """Whether jobs on the same development data have a costly stage in common."""
+
     def branches(self, features: FeatureSet) -> list[tuple[FeatureSet, "Model"]]:
         """The models to fit, each on its features. Calibration weighs their logits into one answer."""
         return [(features, self)]
@@ -54,6 +57,8 @@ class SolvedModel(Model, frozen=True):
     def candidates(self, layout: Layout) -> Sequence[float]:
         raise NotImplementedError
 
-    def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> list[State]:
+    def solve(
+        self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]
+    ) -> list[State]:
         """The body's state for each C, from a dense or sparse matrix of pooled features."""
         raise NotImplementedError

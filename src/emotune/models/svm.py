@@ -23,12 +23,16 @@ class SVM(SolvedModel, frozen=True):
     gamma: Positive
 
     def body(self, layout: Layout, width: int, classes: int) -> nn.Module:
-        return KernelBody(layout, self.gamma) if self.kernel == "rbf" and layout.kind != "tokens" else LinearBody(layout)
+        return (
+            KernelBody(layout, self.gamma) if self.kernel == "rbf" and layout.kind != "tokens" else LinearBody(layout)
+        )
 
     def candidates(self, layout: Layout) -> Sequence[float]:
         return [self.c] if self.c else (0.03, 0.1, 0.3, 1) if layout.kind == "tokens" else (0.1, 0.3, 1, 3, 10, 30)
 
-    def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> list[State]:
+    def solve(
+        self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]
+    ) -> list[State]:
         from sklearn.svm import SVC, LinearSVC
 
         if self.kernel == "linear" or not isinstance(matrix, np.ndarray):
@@ -62,4 +66,6 @@ class KernelBody(LinearBody):
 
 
 def _rbf(left: Tensor, right: Tensor, gamma: float) -> Tensor:
-    return (left @ right.T).mul_(2).sub_(left.square().sum(1, keepdim=True)).sub_(right.square().sum(1)).mul_(gamma).exp_()
+    return (
+        (left @ right.T).mul_(2).sub_(left.square().sum(1, keepdim=True)).sub_(right.square().sum(1)).mul_(gamma).exp_()
+    )

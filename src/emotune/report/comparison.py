@@ -25,7 +25,16 @@ def compare(runs: Sequence[Path]) -> list[list[str]]:
         marks = ["synthetic"] * how["synthetic"] + ["proxy labels"] * (how["labels"] == "proxy")
         marks += ["per-speaker normalisation"] * how["per_speaker_normalisation"]
         difference = _difference(loaded[0][1], answers) if index else ""
-        rows.append([str(run), percent(test["uar"]), interval(test), percent(test["accuracy"]), difference, "; ".join([protocol(metrics), *marks])])
+        rows.append(
+            [
+                str(run),
+                percent(test["uar"]),
+                interval(test),
+                percent(test["accuracy"]),
+                difference,
+                "; ".join([protocol(metrics), *marks]),
+            ]
+        )
     return rows
 
 
@@ -51,4 +60,6 @@ def _difference(first: Answers, second: Answers) -> str:
     labels, *predicted = np.unique(names, return_inverse=True)[1].reshape(-1, 3).T
     resampled, unit = bootstrap_uar(labels, np.array(predicted) == labels, [row["speaker"] for row in first.values()])
     low, high = 100 * np.percentile(resampled[1] - resampled[0], [2.5, 97.5])
-    return f"{100 * (uar(labels, predicted[1]) - uar(labels, predicted[0])):+.1f} ({low:+.1f} to {high:+.1f}, over {unit})"
+    return (
+        f"{100 * (uar(labels, predicted[1]) - uar(labels, predicted[0])):+.1f} ({low:+.1f} to {high:+.1f}, over {unit})"
+    )

@@ -25,6 +25,11 @@ STYLE: dict[Any, Any] = {
     "figure.subplot.bottom": 0.16,
     "figure.subplot.top": 0.95,
 }
+MEASURES = {
+    "loss": "loss",
+    "score": "accuracy under the class weights",
+    "reconstruction": "autoencoder's squared error",
+}
 COLOURS = {"train": "#9aa5b1", "validation": "#1f6feb"}
 
 
@@ -48,10 +53,15 @@ def learning_curves(axes: Any, curves: Sequence[Curve], measure: str) -> None:
         key = f"{part}_{measure}"
         lines = [np.array([(point[against], point[key]) for point in curve]) for curve in curves if key in curve[0]]
         if lines:
-            axes.plot(*np.concatenate([[*line, (np.nan, np.nan)] for line in lines]).T, color=colour, alpha=0.25, linewidth=0.7)
+            axes.plot(
+                *np.concatenate([[*line, (np.nan, np.nan)] for line in lines]).T,
+                color=colour,
+                alpha=0.25,
+                linewidth=0.7,
+            )
             shared = min(map(len, lines))
             axes.plot(*np.mean([line[:shared] for line in lines], 0).T, ".-", color=colour, label=part, markersize=4)
-    axes.set(xlabel="epoch", ylabel="loss" if measure == "loss" else "accuracy under the class weights")
+    axes.set(xlabel="epoch", ylabel=MEASURES[measure])
     if against == "c":
         axes.set(xscale="log", xlabel="C (less regularisation to the right)")
         axes.xaxis.set_major_formatter("{x:g}")
@@ -75,7 +85,14 @@ def best_so_far(axes: Any, rows: Sequence[Mapping[str, Any]], workers: int) -> N
     is_complete = np.array([row["state"] == "complete" for row in rows])
     axes.plot(ends[~is_complete], values[~is_complete], ".", color=COLOURS["train"], label="dropped early")
     axes.plot(ends[is_complete], values[is_complete], ".", color=COLOURS["validation"], label="complete")
-    axes.step(ends, np.fmax.accumulate(np.where(is_complete, values, np.nan)), where="post", color="black", linewidth=1, label="best so far")
+    axes.step(
+        ends,
+        np.fmax.accumulate(np.where(is_complete, values, np.nan)),
+        where="post",
+        color="black",
+        linewidth=1,
+        label="best so far",
+    )
     axes.set(xlabel=f"seconds of training on {workers} worker(s)", ylabel="validation UAR")
     axes.legend(loc="lower right", frameon=True)
 

@@ -16,7 +16,12 @@ def family_importance(outcome: Outcome) -> dict[str, float]:
     layout = outcome.results[0].examples[0].layout
     if layout.kind == "tokens" or len(layout.groups) == 1:
         return {}
-    spans, random, shifts, budget = layout.spans(), np.random.default_rng(0), [], SAMPLED_STEPS if layout.kind == "vector" else 20
+    spans, random, shifts, budget = (
+        layout.spans(),
+        np.random.default_rng(0),
+        [],
+        SAMPLED_STEPS if layout.kind == "vector" else 20,
+    )
     for result in outcome.results[:4]:
         examples, classifier = result.examples[0], result.classifier
         rows = random.permutation(examples.rows_of(result.fold.held_out))[:budget]
@@ -27,7 +32,9 @@ def family_importance(outcome: Outcome) -> dict[str, float]:
         for copy, span in zip(values[1:], spans.values(), strict=True):
             copy[:, span] = donors[:, span]
         items = np.arange(len(values) * len(rows))
-        swapped = Examples(layout, np.concatenate(values), np.tile(examples.lengths[rows], len(values)), items, items < 0)
+        swapped = Examples(
+            layout, np.concatenate(values), np.tile(examples.lengths[rows], len(values)), items, items < 0
+        )
         logits = np.zeros((len(classifier.branches), len(items), len(classifier.classes)))
         logits[0] = classifier.branches[0].logits(swapped, items)
         probabilities = classifier.calibration.probabilities(logits).reshape(len(values), len(rows), -1)
@@ -50,7 +57,9 @@ def parameter_importance(rows: Sequence[dict[str, Any]], keys: Sequence[str]) ->
         codes = np.unique(values if is_numeric else list(map(str, values)), return_inverse=True)[1]
         columns.append(codes[:, None] if is_numeric else np.eye(codes.max() + 1)[codes])
         owners += [owner] * columns[-1].shape[1]
-    forest = ExtraTreesRegressor(60, min_samples_leaf=2, random_state=0).fit(np.hstack(columns), [row["value"] for row in rows])
+    forest = ExtraTreesRegressor(60, min_samples_leaf=2, random_state=0).fit(
+        np.hstack(columns), [row["value"] for row in rows]
+    )
     return _ranked(keys, np.bincount(owners, forest.feature_importances_))
 
 

@@ -12,6 +12,7 @@ from jinja2 import Environment, StrictUndefined
 from emotune.evaluation.outcome import Outcome
 from emotune.evaluation.scores import confusion, uar
 from emotune.report import figures, summary
+from emotune.report.embeddings import layer_pictures
 from emotune.report.importance import family_importance, parameter_importance
 
 MISTAKES, SPEAKERS = 15, 60
@@ -40,6 +41,7 @@ class SearchRecord:
     keys: list[str]
     winner: dict[str, Any]
     workers: int
+    seconds: float
 
 
 def render(outcome: Outcome, metrics: dict[str, Any], search: SearchRecord | None) -> str:
@@ -60,6 +62,7 @@ def render(outcome: Outcome, metrics: dict[str, Any], search: SearchRecord | Non
         by_sex=_by_group("sex", [item.sex for item in items], labels, predicted),
         curves=_curves(outcome),
         calibration=None if outcome.reliability is None else figures.reliability(outcome.reliability),
+        layers=layer_pictures(outcome),
         families=family_importance(outcome),
         mistakes=_mistakes(outcome),
         search=search and _search(search),
@@ -69,7 +72,11 @@ def render(outcome: Outcome, metrics: dict[str, Any], search: SearchRecord | Non
 def _by_class(counts: np.ndarray, classes: Sequence[str]) -> list[list[str]]:
     hits, true, claimed = counts.diagonal(), counts.sum(1), counts.sum(0)
     shares = zip(hits / true.clip(1), hits / claimed.clip(1), 2 * hits / (true + claimed).clip(1), strict=True)
-    rows = [[name, str(size), *map(summary.percent, own)] for name, size, own in zip(classes, true, shares, strict=True) if size]
+    rows = [
+        [name, str(size), *map(summary.percent, own)]
+        for name, size, own in zip(classes, true, shares, strict=True)
+        if size
+    ]
     return [["class", "items", "recall", "precision", "F1"], *rows]
 
 
@@ -80,7 +87,12 @@ def _by_group(title: str, names: Sequence[str | None], labels: np.ndarray, predi
             groups[name].append(index)
     largest = sorted(sorted(groups, key=lambda name: -len(groups[name]))[:SPEAKERS])
     rows = [
-        [name, str(len(own)), summary.percent(uar(labels[own], predicted[own])), summary.percent(np.mean(labels[own] == predicted[own]))]
+        [
+            name,
+            str(len(own)),
+            summary.percent(uar(labels[own], predicted[own])),
+            summary.percent(np.mean(labels[own] == predicted[own])),
+        ]
         for name, own in ((name, groups[name]) for name in largest)
     ]
     return [[title, "items", "UAR", "accuracy"], *rows] if rows else []
@@ -89,7 +101,12 @@ def _by_group(title: str, names: Sequence[str | None], labels: np.ndarray, predi
 def _curves(outcome: Outcome) -> list[str]:
     curves = [fit.curve for result in outcome.results for fit in result.fits[0]]
     curves = [curve for curve in curves if curve[0].keys() == curves[0][0].keys()]
-    return [figures.learning_curves(curves, measure) for measure in ("loss", "score") if f"train_{measure}" in curves[0][0] or measure == "score"]
+    drawn = [figures.learning_curves(curves, "loss")] if "train_loss" in curves[0][0] else []
+    drawn.append(figures.learning_curves(curves, "score"))
+    if (fit := outcome.results[0].fits[0][0]).reconstruction:
+        curve = [{"epoch": epoch, "train_reconstruction": loss} for epoch, loss in enumerate(fit.reconstruction, 1)]
+        drawn.append(figures.learning_curves([curve], "reconstruction"))
+    return list(drawn)
 
 
 def _mistakes(outcome: Outcome) -> list[list[str]]:
@@ -101,7 +118,15 @@ def _mistakes(outcome: Outcome) -> list[list[str]]:
         item = outcome.dataset.items[outcome.items[row]]
         name = item.path.name + (f" at {item.start:g} s" if item.start else "") if item.path else ""
         text = (item.text or "")[:200] if outcome.recipe.reads("text") else ""
-        rows.append([" ".join(filter(None, [name, text])), item.speaker or "", classes[labels[row]], classes[predicted[row]], summary.percent(confidence[row])])
+        rows.append(
+            [
+                " ".join(filter(None, [name, text])),
+                item.speaker or "",
+                classes[labels[row]],
+                classes[predicted[row]],
+                summary.percent(confidence[row]),
+            ]
+        )
     return [["item", "speaker", "label", "predicted", "confidence"], *rows] if rows else []
 
 
@@ -117,5 +142,9 @@ def _search(search: SearchRecord) -> dict[str, Any]:
         "counts": {state: states.count(state) for state in ("complete", "pruned", "failed")},
         "progress": figures.best_so_far(search.rows, search.workers),
         "importance": parameter_importance(search.rows, search.keys),
-        "winner": [["hyperparameter", f"winner (trial {search.winner['number']})", "default"], *table, ["Validation UAR", *scores]],
+        "winner": [
+            ["hyperparameter", f"winner (trial {search.winner['number']})", "default"],
+            *table,
+            ["Validation UAR", *scores],
+        ],
     }

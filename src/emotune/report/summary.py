@@ -38,10 +38,20 @@ def headline(metrics: Metrics) -> str:
 def cautions(metrics: Metrics) -> list[str]:
     how = metrics["protocol"]
     notes = {
-        "The data is synthetic. These figures show that the pipeline works, not how it does on people.": how["synthetic"],
-        "Not speaker-independent: test speakers also occur in training, so expect less on new ones.": how["speaker_independent"] is False,
-        "Speakers are unknown, so the score may not be speaker-independent. Name them to find out.": how["speaker_independent"] is None,
-        "Per-speaker normalisation is a protocol of its own: it needs several clips of each new speaker.": how["per_speaker_normalisation"],
+        "The data is synthetic. These figures show that the pipeline works, not how it does on people.": how[
+            "synthetic"
+        ],
+        "Not speaker-independent: test speakers also occur in training, so expect less on new ones.": how[
+            "speaker_independent"
+        ]
+        is False,
+        "Speakers are unknown, so the score may not be speaker-independent. Name them to find out.": how[
+            "speaker_independent"
+        ]
+        is None,
+        "Per-speaker normalisation is a protocol of its own: it needs several clips of each new speaker.": how[
+            "per_speaker_normalisation"
+        ],
         "Stress figures use proxy labels, derived from emotions or intents and not from people's stress.": (
             how["labels"] == "proxy" or metrics.get("stress", {}).get("labels") == "proxy"
         ),
@@ -56,7 +66,10 @@ def score_table(metrics: Metrics) -> list[list[str]]:
     if (stress := metrics.get("stress")) and metrics["data"]["classes"] != ["non_stress", "stress"]:
         stages[f"stress ({stress['labels']})"] = stress
     rows = [["", "UAR", f"95% over {metrics['test']['uar_ci_over']}", "accuracy", "macro F1"]]
-    rows += [[name, percent(s["uar"]), interval(s), percent(s["accuracy"]), percent(s["f1_macro"])] for name, s in stages.items()]
+    rows += [
+        [name, percent(s["uar"]), interval(s), percent(s["accuracy"]), percent(s["f1_macro"])]
+        for name, s in stages.items()
+    ]
     majority = metrics["test"]["majority"]
     return [*rows, ["majority class", percent(majority["uar"]), "", percent(majority["accuracy"]), ""]]
 

@@ -49,7 +49,9 @@ def tracking(tracker: Tracker, folder: Path) -> Iterator[Any]:
                 action(*arguments, folder)
         except Exception as error:
             is_working = False
-            say(f"The tracker failed ({type(error).__name__}: {str(error)[:200]}). The results on disk are not affected.")
+            say(
+                f"The tracker failed ({type(error).__name__}: {str(error)[:200]}). The results on disk are not affected."
+            )
 
     try:
         yield lambda record: attempt(tracker.send, record)
@@ -86,7 +88,16 @@ class WandbTracker(Tracker, frozen=True):
             init_timeout=TIMEOUT_SECONDS,
         )
         config = _without_private(record.config)
-        with wandb.init(self.entity, self.project, folder, name=record.name, group=record.group, config=config, mode=_mode(), settings=settings) as run:
+        with wandb.init(
+            self.entity,
+            self.project,
+            folder,
+            name=record.name,
+            group=record.group,
+            config=config,
+            mode=_mode(),
+            settings=settings,
+        ) as run:
             for point in record.curve:
                 run.log(point)
             run.summary.update(record.summary)
@@ -108,7 +119,9 @@ def _mode() -> str:
     """With no key, W&B would prompt or raise instead of going offline."""
     from requests.utils import get_netrc_auth
 
-    has_key = os.environ.get("WANDB_API_KEY") or get_netrc_auth(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai"))
+    has_key = os.environ.get("WANDB_API_KEY") or get_netrc_auth(
+        os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
+    )
     return os.environ.get("WANDB_MODE") or ("online" if has_key else "offline")
 
 

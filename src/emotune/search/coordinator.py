@@ -43,7 +43,9 @@ class LocalWorkers:
         needed = sum(bool(process.exitcode) for process in self.processes) if alive else self.count
         self.processes = alive
         for _ in range(needed):
-            process = process_context().Process(target=_work_locally, args=(self.plan, self.dataset, sitting), daemon=True)
+            process = process_context().Process(
+                target=_work_locally, args=(self.plan, self.dataset, sitting), daemon=True
+            )
             process.start()
             self.processes.append(process)
         return needed
@@ -60,7 +62,11 @@ def _work_locally(plan: Plan, dataset: Dataset, sitting: str) -> None:
 
 
 def search(
-    plan: Plan, dataset: Dataset, identity: dict[str, Any], workers: Workers, on_trial: Callable[[str, FrozenTrial], None]
+    plan: Plan,
+    dataset: Dataset,
+    identity: dict[str, Any],
+    workers: Workers,
+    on_trial: Callable[[str, FrozenTrial], None],
 ) -> list[Ledger]:
     storage = Storage(plan.settings.storage, plan.folder, plan.name)
     ledgers = [Ledger(storage, plan, part) for part in searched_parts(dataset)]

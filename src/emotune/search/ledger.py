@@ -32,7 +32,9 @@ class Ledger:
         self._open()
 
     def _open(self) -> None:
-        self.study = optuna.create_study(storage=self.database, study_name=self.name, direction="maximize", load_if_exists=True)
+        self.study = optuna.create_study(
+            storage=self.database, study_name=self.name, direction="maximize", load_if_exists=True
+        )
 
     def require_same(self, identity: dict[str, dict[str, Any]]) -> None:
         """Starts the study, or checks that it is being continued as it began."""
@@ -52,7 +54,9 @@ class Ledger:
             keys = before.keys() & now.keys() if aspect == "settings" else before.keys() | now.keys()
             if changed := sorted(key for key in keys if before.get(key) != now.get(key)):
                 details = "; ".join(f"{key} was {before.get(key)} and is {now.get(key)}" for key in changed[:4])
-                raise UserError(f"{complaint} since the study in {self.plan.folder} began: {details}. Undo that, or use a new output_dir.")
+                raise UserError(
+                    f"{complaint} since the study in {self.plan.folder} began: {details}. Undo that, or use a new output_dir."
+                )
 
     def trials(self) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False)
@@ -100,7 +104,9 @@ class Ledger:
 
     def is_busy(self) -> bool:
         with self.storage.locked("claim"):
-            return any(t.state == TrialState.RUNNING and self.storage.is_locked(self._lock(t.number)) for t in self.trials())
+            return any(
+                t.state == TrialState.RUNNING and self.storage.is_locked(self._lock(t.number)) for t in self.trials()
+            )
 
     def assign(self, trial: FrozenTrial, params: Params) -> None:
         """The exact values go first and in one piece. Optuna's own parameters must lie inside the space."""
@@ -108,7 +114,9 @@ class Ledger:
             self.database.set_trial_user_attr(trial._trial_id, "settings", params)
         for key, kind in self.plan.space.items():
             if key not in trial.params:
-                self.database.set_trial_param(trial._trial_id, key, kind.to_internal_repr(nearest(kind, params[key])), kind)
+                self.database.set_trial_param(
+                    trial._trial_id, key, kind.to_internal_repr(nearest(kind, params[key])), kind
+                )
 
     def report(self, trial: FrozenTrial, step: int, score: float) -> None:
         self.database.set_trial_intermediate_value(trial._trial_id, step, score)
@@ -127,7 +135,12 @@ class Ledger:
 
     def rows(self) -> list[dict[str, Any]]:
         return [
-            {"number": trial.number, "state": STATES[trial.state], "value": score_of(trial), "seconds": trial.user_attrs["seconds"]}
+            {
+                "number": trial.number,
+                "state": STATES[trial.state],
+                "value": score_of(trial),
+                "seconds": trial.user_attrs["seconds"],
+            }
             | trial.user_attrs.get("settings", {})
             | self.plan.pinned
             | {"error": trial.user_attrs.get("error"), "study": self.part}

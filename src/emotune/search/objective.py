@@ -26,7 +26,9 @@ FOLDS_BEFORE_JUDGING = 2
 class Race:
     """Drops a trial whose score at a checkpoint is not among the best of the earlier trials' at that checkpoint."""
 
-    def __init__(self, keep: float, rivals: Callable[[], Sequence[FrozenTrial]], report: Callable[[int, float], None]) -> None:
+    def __init__(
+        self, keep: float, rivals: Callable[[], Sequence[FrozenTrial]], report: Callable[[int, float], None]
+    ) -> None:
         self.keep, self.rivals, self.report = keep, rivals, report
         self.score: float | None = None
 
@@ -38,16 +40,25 @@ class Race:
             raise TrialPruned
 
 
-def cross_validate(dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], settings: SearchSettings, race: Race) -> float:
+def cross_validate(
+    dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], settings: SearchSettings, race: Race
+) -> float:
     if not settings.racing:  # the paper's protocol has no early stopping of any kind
         recipe = replace(recipe, trainer=structs.replace(recipe.trainer, patience=None))
     problems = problems_of(dataset, recipe, Cache(None))
     jobs = [job_for(problems[0], *fold, [recipe.seed, index]) for index, fold in enumerate(folds)]
 
     def mean_uar(logits: Sequence[np.ndarray]) -> float:
-        return float(np.mean([uar(dataset.labels[fold.held_out], own.argmax(1)) for fold, own in zip(folds, logits, strict=False)]))
+        return float(
+            np.mean(
+                [uar(dataset.labels[fold.held_out], own.argmax(1)) for fold, own in zip(folds, logits, strict=False)]
+            )
+        )
 
-    referee = Referee(frozenset(settings.checkpoints if settings.racing else ()), lambda epoch, logits: race.judge(epoch, mean_uar(logits)))
+    referee = Referee(
+        frozenset(settings.checkpoints if settings.racing else ()),
+        lambda epoch, logits: race.judge(epoch, mean_uar(logits)),
+    )
     branches: list[list[np.ndarray]] = []
     for (_, model), problem in zip(recipe.branches, problems, strict=True):
         races = settings.racing and not branches  # a fusion is judged by its first half

@@ -29,7 +29,9 @@ class SmacSampler(RandomSampler):
         self.settings, self.seed = settings, seed
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
-        return {key: kind for key, kind in study.get_trials(deepcopy=False)[0].distributions.items() if not kind.single()}
+        return {
+            key: kind for key, kind in study.get_trials(deepcopy=False)[0].distributions.items() if not kind.single()
+        }
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: dict[str, Any]) -> dict[str, Any]:
         if not search_space or np.random.default_rng(self.seed).random() < self.settings.random_share:
@@ -37,7 +39,10 @@ class SmacSampler(RandomSampler):
         space = ConfigSpace.ConfigurationSpace(seed=self.seed)
         space.add([_hyperparameter(key, kind) for key, kind in search_space.items()])
         trials = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        seen = [ConfigSpace.Configuration(space, {key: _encode(kind, t.params[key]) for key, kind in search_space.items()}) for t in trials]
+        seen = [
+            ConfigSpace.Configuration(space, {key: _encode(kind, t.params[key]) for key, kind in search_space.items()})
+            for t in trials
+        ]
         points, costs = np.array([config.get_array() for config in seen]), _scaled(-np.array([t.value for t in trials]))
         forest = RandomForest(
             space,
@@ -59,7 +64,9 @@ class SmacSampler(RandomSampler):
         count = self.settings.local_searches
         starts = [seen[i] for i in np.argsort(costs, kind="stable")[:count]]
         starts += [challengers[i] for i in np.argsort(-improvement(challengers)[:, 0], kind="stable")[:count]]
-        search = LocalSearch(space, improvement, max_steps=self.settings.local_steps, n_steps_plateau_walk=2, seed=self.seed)
+        search = LocalSearch(
+            space, improvement, max_steps=self.settings.local_steps, n_steps_plateau_walk=2, seed=self.seed
+        )
         found = sorted(search._search(starts), key=lambda scored: -float(np.ravel(scored[0])[0]))
         best = next((config for _, config in found if config not in seen), starts[-1])
         return {key: _decode(kind, best[key]) for key, kind in search_space.items()}

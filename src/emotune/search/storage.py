@@ -41,13 +41,17 @@ class Storage:
             self.database = optuna.storages.RDBStorage(address, {"connect_args": {"timeout": 120}})
             return
         if not url.startswith("postgresql"):
-            raise UserError("search.storage takes a postgresql:// address. Leave it out for SQLite in the output folder.")
+            raise UserError(
+                "search.storage takes a postgresql:// address. Leave it out for SQLite in the output folder."
+            )
         try:
             self.database = optuna.storages.RDBStorage(url.replace("postgresql://", "postgresql+psycopg://"))
             self._session = self.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
             self._session.exec_driver_sql("SET tcp_keepalives_idle = 60")  # frees the locks of a node that lost power
         except ImportError:
-            raise UserError('PostgreSQL needs the cluster extra. In the checkout, run pip install ".[cluster]".') from None
+            raise UserError(
+                'PostgreSQL needs the cluster extra. In the checkout, run pip install ".[cluster]".'
+            ) from None
         except sqlalchemy.exc.SQLAlchemyError as error:
             reason = str(getattr(error, "orig", error)).splitlines()[0]
             raise UserError(f"Cannot open search.storage: {reason}. Check the address, and PGPASSWORD.") from None
@@ -89,4 +93,6 @@ class Storage:
     def _advisory(self, function: str, key: str) -> bool:
         assert self._session is not None
         numbers = (zlib.crc32(text.encode()) - 2**31 for text in (self.name, key))
-        return bool(self._session.exec_driver_sql(f"SELECT {function}({', '.join(f'({n})::int' for n in numbers)})").scalar())
+        return bool(
+            self._session.exec_driver_sql(f"SELECT {function}({', '.join(f'({n})::int' for n in numbers)})").scalar()
+        )

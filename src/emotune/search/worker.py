@@ -57,7 +57,9 @@ def _is_wanted(storage: Storage) -> bool:
 
 def _run_trial(trial: FrozenTrial, ledger: Ledger, proposer: Proposer, dataset: Dataset, folds: Sequence[Fold]) -> None:
     plan, number = ledger.plan, trial.number
-    params = trial.user_attrs.get("settings") or (proposer.propose(number, ledger.history()) if number else plan.defaults)
+    params = trial.user_attrs.get("settings") or (
+        proposer.propose(number, ledger.history()) if number else plan.defaults
+    )
     ledger.assign(trial, params)
     race = Race(plan.settings.keep, lambda: ledger.trials()[:number], partial(ledger.report, trial))
     started, notes = time.perf_counter(), dict[str, Any]()
@@ -79,11 +81,22 @@ def common_fault(ledger: Ledger) -> str | None:
         return None
     crashed = [trial for trial in trials if not trial.user_attrs.get("diverged")]
     is_hopeless = len(crashed) >= FAILURES_BEFORE_STOPPING or len(trials) >= min(ledger.plan.settings.trials, 20)
-    return trials[0].user_attrs["error"] if is_hopeless and not (ledger.trials()[0].state == TrialState.RUNNING) else None
+    return (
+        trials[0].user_attrs["error"] if is_hopeless and not (ledger.trials()[0].state == TrialState.RUNNING) else None
+    )
 
 
 def write_trials(ledgers: Sequence[Ledger]) -> None:
     plan = ledgers[0].plan
-    columns = ["number", "state", "value", "seconds", *plan.space, *plan.pinned, "error", *["study"] * (len(ledgers) > 1)]
+    columns = [
+        "number",
+        "state",
+        "value",
+        "seconds",
+        *plan.space,
+        *plan.pinned,
+        "error",
+        *["study"] * (len(ledgers) > 1),
+    ]
     with ledgers[0].storage.locked("table"):
         write_csv(plan.folder / "trials.csv", columns, [row for ledger in ledgers for row in ledger.rows()])

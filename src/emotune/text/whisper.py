@@ -54,7 +54,9 @@ class WhisperTranscriber(Transcriber, frozen=True):
         if self.language:
             code = TO_LANGUAGE_CODE.get(self.language.lower(), self.language.lower())
             if (language := settings.lang_to_id.get(f"<|{code}|>")) is None:
-                raise UserError(f"Whisper knows no language {self.language}. Set transcriber.language to a code such as de.")
+                raise UserError(
+                    f"Whisper knows no language {self.language}. Set transcriber.language to a code such as de."
+                )
         return [language, settings.task_to_id["transcribe"], settings.no_timestamps_token_id]
 
     def _decode(self, windows: Sequence[np.ndarray]) -> list[str]:
@@ -76,9 +78,15 @@ class WhisperTranscriber(Transcriber, frozen=True):
         silent = logits.softmax(-1)[:, settings.no_timestamps_token_id - 1] > NO_SPEECH_PROBABILITY
         languages = torch.tensor(list(getattr(settings, "lang_to_id", {"": 0}).values()), device=where)
         detected = languages[logits[:, languages].argmax(-1)]
-        logits = step(torch.stack([detected if t is None else torch.full_like(live, t) for t in self._prompt(model, processor)], 1))
+        logits = step(
+            torch.stack(
+                [detected if t is None else torch.full_like(live, t) for t in self._prompt(model, processor)], 1
+            )
+        )
         logits[:, settings.begin_suppress_tokens] = -math.inf
-        limits = torch.tensor([min(440, 8 + TOKENS_PER_SECOND * len(window) // RATE) for window in windows], device=where)
+        limits = torch.tensor(
+            [min(440, 8 + TOKENS_PER_SECOND * len(window) // RATE) for window in windows], device=where
+        )
         written: list[list[int]] = [[] for _ in windows]
         for count in range(int(limits.max()) + 1):
             logits[:, settings.suppress_tokens] = -math.inf

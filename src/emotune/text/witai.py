@@ -43,7 +43,9 @@ class WitTranscriber(Transcriber, frozen=True):
         for clip in clips:
             parts = [self._request(part) for part in split_at_pauses(clip, RATE, LONGEST_SECONDS)]
             intents = [part.stress for part in parts if part.stress is not None]
-            transcripts.append(Transcript(" ".join(part.text for part in parts if part.text), any(intents) if intents else None))
+            transcripts.append(
+                Transcript(" ".join(part.text for part in parts if part.text), any(intents) if intents else None)
+            )
         return transcripts
 
     def _request(self, samples: np.ndarray) -> Transcript:
@@ -59,7 +61,9 @@ class WitTranscriber(Transcriber, frozen=True):
                 return _understood(*self._post(_as_wav(samples), token))
             except _Passing as fault:
                 reason = str(fault).replace(token, "***")
-        raise UserError(f"wit.ai failed {self.attempts} times ({reason}). Finished clips are kept: run the command again.")
+        raise UserError(
+            f"wit.ai failed {self.attempts} times ({reason}). Finished clips are kept: run the command again."
+        )
 
     def _post(self, body: bytes, token: str) -> tuple[int, str]:
         import requests

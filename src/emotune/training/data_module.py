@@ -47,7 +47,9 @@ class FoldsDataModule(LightningDataModule):
         examples = self.problem.examples
         rows, partners, shares = self._plans(epoch, running)
         real, members = rows >= 0, np.arange(len(self.jobs))[:, None]
-        own, other = (self.class_weights[members, self.row_labels[r]] * s for r, s in ((rows, 1 - shares), (partners, shares)))
+        own, other = (
+            self.class_weights[members, self.row_labels[r]] * s for r, s in ((rows, 1 - shares), (partners, shares))
+        )
         weights = (own + other) * real / real.sum(2, keepdims=True).clip(1)
         blend = (other / (own + other))[..., None]
         targets = self.targets[self.row_labels[rows]] * (1 - blend) + self.targets[self.row_labels[partners]] * blend

@@ -3,36 +3,33 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, singledispatch
+from functools import partial
 
 import numpy as np
 
-from emotune.errors import UserError
 from emotune.models.model import Model
 from emotune.parallel import core_count, map_unordered, single_threaded
 from emotune.terminal import progress
-from emotune.training.job import Fit, Job, Problem, Referee
+from emotune.training.autoencoding import fit_autoencoded
+from emotune.training.dispatch import fit_together
+from emotune.training.job import Fit, Job, Problem
 from emotune.training.neural import fit_networks
 from emotune.training.solved import fit_solved
 
 # Beyond this a stack's weights and activations outgrow the processor's cache.
 MAX_STACK = 6
 
-
-@singledispatch
-def fit_together(model: Model, problem: Problem, jobs: Sequence[Job], referee: Referee | None) -> list[Fit]:
-    """Fits in this process. Register a function here to add a new way of fitting."""
-    raise UserError(f"{type(model).__name__} has no way to be fitted. Subclass NeuralModel or SolvedModel.")
-
-
 fit_together.register(fit_networks)
 fit_together.register(fit_solved)
+fit_together.register(fit_autoencoded)
 
 
 def fit_jobs(model: Model, problem: Problem, jobs: Sequence[Job], workers: int | None, title: str) -> list[Fit]:
     """Shares the jobs among the cores, in stacks where the model allows."""
     workers = 1 if problem.trainer.accelerator == "gpu" else workers or core_count()
     stacks = workers * math.ceil(len(jobs) / (workers * MAX_STACK)) if model.stackable else len(jobs)
+    if model.shares_work:  # so that no worker waits for the part that another is fitting
+        stacks = len({np.union1d(job.train, job.validation).tobytes() for job in jobs})
     groups = np.array_split(np.arange(len(jobs)), min(stacks, len(jobs)))
     fits: dict[int, Fit] = {}
     with progress(title, len(jobs)) as advance, single_threaded():
@@ -46,7 +43,9 @@ def _fit_group(model: Model, problem: Problem, jobs: Sequence[Job], group: np.nd
     return fit_together(model, problem, [jobs[index] for index in group], None)
 
 
-def job_for(problem: Problem, train: np.ndarray, validation: np.ndarray, seed: Sequence[int], stop: float | None = None) -> Job:
+def job_for(
+    problem: Problem, train: np.ndarray, validation: np.ndarray, seed: Sequence[int], stop: float | None = None
+) -> Job:
     """A job on `data.train_size` of each class in `train`."""
     random = np.random.default_rng(seed)
     job = Job(train, validation, int(random.integers(2**31)), stop)

@@ -49,6 +49,7 @@ class Problem:
     optimizer: Optimizer
     cache: Cache
     checkpoints: Cache
+    seed: int = 0
 
     def identity(self, model: Settings) -> str:
         settings = [describe(part) for part in (model, self.trainer, self.batches, self.optimizer)]
@@ -81,6 +82,8 @@ class Fit:
     logits: np.ndarray = field(default_factory=lambda: np.zeros(0))
     """For the job's validation items."""
     curve: list[dict[str, float]] = field(default_factory=list)
+    reconstruction: list[float] = field(default_factory=list)
+    """An autoencoder's loss in each epoch."""
 
     # Between processes torch would pass each tensor through shared memory and hold a file descriptor for it.
     def __getstate__(self) -> dict[str, Any]:

@@ -19,7 +19,9 @@ from emotune.training.stepper import Stepper
 class ClassifierModule(LightningModule):
     """Members share each step but nothing else: each has its own batches, optimizer state, dropout and stopping."""
 
-    def __init__(self, network: Network, model: NeuralModel, problem: Problem, jobs: Sequence[Job], referee: Referee | None) -> None:
+    def __init__(
+        self, network: Network, model: NeuralModel, problem: Problem, jobs: Sequence[Job], referee: Referee | None
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.network, self.problem, self.jobs, self.referee = network, problem, jobs, referee

@@ -34,7 +34,10 @@ def _fit(model: SolvedModel, problem: Problem, job: Job) -> Fit:
         logits, on_training = (score_items(network, examples, [items])[0] for items in (job.validation, shown))
         curve.append({"c": c, "train_score": problem.score(shown, on_training)})
         if len(job.validation):
-            curve[-1] |= {"validation_score": problem.score(job.validation, logits), "validation_loss": _tempered_loss(problem, job, logits)}
+            curve[-1] |= {
+                "validation_score": problem.score(job.validation, logits),
+                "validation_loss": _tempered_loss(problem, job, logits),
+            }
         fits.append(Fit(network.member(0), c, logits, curve))
     return fits[int(np.argmin([point.get("validation_loss", 0) for point in curve]))]
 

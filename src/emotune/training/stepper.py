@@ -26,7 +26,17 @@ def compiled(rule: Callable[..., Any]) -> Callable[..., None]:
     scalar = njit(**COMPILE)(rule)
 
     @njit(**COMPILE)
-    def update(weights: Any, first: Any, second: Any, gradient: Any, rows: Any, per_member: int, decay: Any, lr: Any, corrections: Any) -> None:
+    def update(
+        weights: Any,
+        first: Any,
+        second: Any,
+        gradient: Any,
+        rows: Any,
+        per_member: int,
+        decay: Any,
+        lr: Any,
+        corrections: Any,
+    ) -> None:
         for index in range(len(rows)):
             row = rows[index]
             one, two = corrections[row // per_member, 0], corrections[row // per_member, 1]
@@ -39,7 +49,9 @@ def compiled(rule: Callable[..., Any]) -> Callable[..., None]:
 
 
 class Stepper:
-    def __init__(self, network: nn.Module, members: int, optimizer: Optimizer, l2: float) -> None:
+    def __init__(
+        self, network: nn.Module, members: int, optimizer: Optimizer, l2: float, compiled: bool = True
+    ) -> None:
         named = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
         self.parameters = list(named.values())
         # L2 adds l2 * sum(w^2) over kernels to the loss, as Keras's kernel_regularizer does.
@@ -47,7 +59,7 @@ class Stepper:
         self.slots = [(torch.full_like(p, optimizer.first_slot), torch.zeros_like(p)) for p in self.parameters]
         self.counts = np.zeros(members)
         self.rule = optimizer.rule
-        self.on_cpu = self.parameters[0].is_cpu
+        self.is_compiled = compiled and self.parameters[0].is_cpu
         self._members = np.arange(members)
         self._views = [self._rows(index, members) for index in range(len(named))]
 
@@ -56,8 +68,8 @@ class Stepper:
         # Zero marks a member that sits this step out.
         corrections = (active[:, None] / (1 - np.power(BETAS, self.counts.clip(1)[:, None]))).astype(np.float32)
         members, rate = len(active), np.float32(lr)
-        update = compiled(self.rule) if self.on_cpu else self._update_tensors
-        factors = corrections if self.on_cpu else torch.from_numpy(corrections).to(self.parameters[0].device)
+        update = compiled(self.rule) if self.is_compiled else self._update_tensors
+        factors = corrections if self.is_compiled else torch.from_numpy(corrections).to(self.parameters[0].device)
         for index, gradient in enumerate(gradients):
             if gradient is None:
                 continue
@@ -66,18 +78,32 @@ class Stepper:
                 update(*self._views[index], dense, self._members, 1, self.decays[index], rate, factors)
                 continue
             gradient = gradient.coalesce()
-            places, per_member = self._native(gradient.indices()), gradient.shape[1] if len(gradient.indices()) == 2 else len(gradient)
+            places, per_member = (
+                self._native(gradient.indices()),
+                gradient.shape[1] if len(gradient.indices()) == 2 else len(gradient),
+            )
             rows = places[0] * per_member + places[1] if len(places) == 2 else places[0]
             views = self._rows(index, members * per_member)
             update(*views, self._native(gradient.values()), rows, per_member, self.decays[index], rate, factors)
 
     def _native(self, tensor: Tensor) -> Any:
-        return tensor.contiguous().numpy() if self.on_cpu else tensor
+        return tensor.contiguous().numpy() if self.is_compiled else tensor
 
     def _rows(self, index: int, count: int) -> list[Any]:
         return [self._native(t.detach().view(count, -1)) for t in (self.parameters[index], *self.slots[index])]
 
-    def _update_tensors(self, w: Tensor, a: Tensor, b: Tensor, g: Tensor, rows: Any, per_member: int, decay: Any, lr: Any, corrections: Tensor) -> None:
+    def _update_tensors(
+        self,
+        w: Tensor,
+        a: Tensor,
+        b: Tensor,
+        g: Tensor,
+        rows: Any,
+        per_member: int,
+        decay: Any,
+        lr: Any,
+        corrections: Tensor,
+    ) -> None:
         rows = slice(None) if rows is self._members else rows
         one, two = corrections[rows if isinstance(rows, slice) else rows // per_member].split(1, 1)
         old = w[rows], a[rows], b[rows]

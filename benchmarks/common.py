@@ -1,0 +1,86 @@
+"""Running and timing whole commands."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+ROOT = Path(__file__).parents[1]
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+
+
+class Measured(NamedTuple):
+    seconds: float
+    megabytes: float
+    """Peak of all processes together, with shared pages counted once."""
+    output: str
+
+
+def measure(*command, cores=None):
+    arguments = [sys.executable, *map(str, command)]
+    pin = (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])) if cores else None
+    with tempfile.TemporaryFile("w+") as log:
+        started, peak = time.perf_counter(), 0
+        process = subprocess.Popen(arguments, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT, preexec_fn=pin)
+        waiter = threading.Thread(target=process.wait)
+        waiter.start()
+        while waiter.join(1) or waiter.is_alive():
+            peak = max(peak, _memory(process.pid))
+        seconds = time.perf_counter() - started
+        log.seek(0)
+        output = log.read()
+    if process.returncode:
+        raise RuntimeError(f"{' '.join(arguments)} failed:\n{output[-3000:]}")
+    return Measured(seconds, peak / 2**20, output)
+
+
+def _memory(pid):
+    try:
+        process = psutil.Process(pid)
+        return sum(part.memory_full_info().pss for part in [process, *process.children(recursive=True)])
+    except psutil.Error:
+        return 0
+
+
+class Bench:
+    """The options that every benchmark takes. Finished runs are kept, so an interrupted benchmark continues."""
+
+    def __init__(self, description, parts):
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("data", type=Path, help="a folder with emodb, ravdess, meld and the other corpora")
+        parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
+        parser.add_argument("--work", type=Path, default=ROOT / "outputs" / "benchmarks")
+        parser.add_argument("--seeds", type=int, default=3)
+        options = parser.parse_args()
+        self.data, self.work, self.seeds = options.data.absolute(), options.work.absolute(), range(options.seeds)
+        self.work.mkdir(parents=True, exist_ok=True)
+        for name in options.parts or parts:
+            print(f"\n## {name}", flush=True)
+            parts[name](self)
+
+    def corpus(self, name, key="data"):
+        return [f"{key}={name}", f"{key}.path={self.data / {'timit': 'timit-sample'}.get(name, name)}"]
+
+    def run(self, name, *arguments, script="train.py", cold=False):
+        """A run's metrics, with its folder and its cost."""
+        folder = self.work / name
+        if not (record := folder / "cost.json").exists():
+            with tempfile.TemporaryDirectory() as empty:
+                cache = [f"cache_dir={empty}"] * cold
+                cost = measure(script, *arguments, *cache, f"output_dir={folder}", "overwrite=true", "logger=none")
+            record.write_text(json.dumps({"wall": cost.seconds, "megabytes": cost.megabytes}))
+        return json.loads((folder / "metrics.json").read_text()) | json.loads(record.read_text()) | {"folder": folder}
+
+
+def row(*cells):
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )

@@ -1,0 +1,17 @@
+# @package _global_
+# What all of the paper's columns share: its audio, its train size, and none of this project's additions.
+audio:
+  rate: 44100
+data:
+  train_size: 0.9
+model:
+  l2: 1.0e-06
+  input_dropout: 0.0
+  label_smoothing: 0.0
+  mixup: 0.0
+  shortcut: false
+optimizer:
+  schedule: constant
+trainer:
+  patience: null
+  members: 1

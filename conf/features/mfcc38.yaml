@@ -1,0 +1,1 @@
+_target_: emotune.features.mfcc38.Mfcc38

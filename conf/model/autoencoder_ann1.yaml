@@ -1,0 +1,11 @@
+defaults:
+  - autoencoder: gru
+  - _self_
+
+_target_: emotune.models.autoencoder.AutoencoderClassifier
+head:
+  _target_: emotune.models.ann.ANN
+  hidden_units: [256]
+  dropout: 0.2
+  l2: 0.0001
+  label_smoothing: 0.1

@@ -1,0 +1,6 @@
+defaults:
+  - autoencoder_ann1
+  - _self_
+
+autoencoder:
+  attention: true

@@ -1,0 +1,2 @@
+defaults:
+  - autoencoder_ann1

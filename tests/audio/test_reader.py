@@ -1,0 +1,157 @@
+from http.server import BaseHTTPRequestHandler
+
+import numpy as np
+import parselmouth
+import pytest
+from helpers import RATE, encode, recipe, serving, tone, write_wav
+
+from emotune.audio.activity import speech_segments
+from emotune.audio.augmentation import EFFECTS, augment
+from emotune.audio.reader import AudioError, from_array, read
+
+CLEAN = tone(seconds=1) * np.hanning(RATE).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("name", "container", "codec", "rate", "tolerance"),
+    [
+        ("a.wav", "wav", "pcm_u8", RATE, 1e-2),
+        ("a.wav", "wav", "pcm_s24le", 96_000, 1e-3),
+        ("a.wav", "wav", "pcm_f32le", 44_100, 1e-3),
+        ("a.wav", "wav", "pcm_mulaw", 8_000, 1e-2),
+        ("aiff.wav", "aiff", "pcm_s16be", RATE, 1e-4),
+        ("é [1], a=b.FLAC", "flac", "flac", 48_000, 1e-3),
+        ("a.mp3", "mp3", "libmp3lame", 44_100, 3e-2),
+        ("a.ogg", "ogg", "libopus", 48_000, 3e-2),
+        ("a.m4a", "ipod", "aac", 44_100, 3e-2),
+        ("a.webm", "webm", "libopus", 48_000, 3e-2),
+        ("film.mp4", "mp4", "aac", 48_000, 3e-2),
+    ],
+)
+def test_every_format_gives_the_clean_samples(tmp_path, name, container, codec, rate, tolerance):
+    samples = read(encode(tmp_path / name, CLEAN, container, codec, rate, video="film" in name), RATE)
+    assert len(samples) == pytest.approx(len(CLEAN), abs=0.05 * RATE)
+    assert np.abs(samples[:15_000] - CLEAN[:15_000]).max() < tolerance
+
+
+def test_sphere_named_wav(tmp_path):
+    parselmouth.Sound(CLEAN, RATE).save(str(tmp_path / "a.wav"), "NIST")
+    np.testing.assert_allclose(read(tmp_path / "a.wav", RATE), CLEAN, atol=1e-4)
+
+
+@pytest.mark.parametrize("other", [CLEAN, 0 * CLEAN])
+def test_stereo_keeps_the_level(tmp_path, other):
+    np.testing.assert_allclose(read(write_wav(tmp_path / "a.wav", np.stack([other, CLEAN], 1)), RATE), CLEAN, atol=1e-4)
+
+
+def test_arrays_of_any_layout_match():
+    for array in (
+        CLEAN.astype(float),
+        np.stack([CLEAN] * 2),
+        np.stack([CLEAN] * 2, 1),
+        (CLEAN * 32768).astype(np.int16),
+    ):
+        np.testing.assert_allclose(from_array(array, RATE, RATE), CLEAN, atol=1e-4)
+
+
+@pytest.mark.parametrize(("container", "codec"), [("wav", "pcm_s16le"), ("flac", "flac")])
+def test_a_span_is_cut_to_the_sample(tmp_path, container, codec):
+    path = encode(tmp_path / "long", np.random.default_rng(0).uniform(-0.5, 0.5, 20 * RATE), container, codec)
+    np.testing.assert_array_equal(read(path, RATE, 12.25, 17.5), read(path, RATE)[196_000:280_000])
+    with pytest.raises(AudioError, match="ends before"):
+        read(path, RATE, 25, 26)
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda path: None, "no such file"),
+        (lambda path: path.touch(), "empty"),
+        (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1\n"), "Git LFS"),
+        (lambda path: path.write_text("hello " * 99), "not audio"),
+        (lambda path: cut(write_wav(path, CLEAN)), "truncated"),
+        (lambda path: cut(encode(path, np.tile(CLEAN, 4), "flac", "flac")), "truncated|damaged"),
+        (lambda path: cut(encode(path, np.tile(CLEAN, 4), "mp3", "libmp3lame")), "truncated|damaged"),
+        (lambda path: cut(encode(path, np.tile(CLEAN, 4), "aiff", "pcm_s16be")), "truncated"),
+        (lambda path: encode(path, CLEAN * np.nan, "wav", "pcm_f32le"), "NaN"),
+        (lambda path: encode(path, None, "mp4", None, video=True), "no sound"),
+        (lambda path: write_wav(path, np.zeros((99, 32))), "32 channels"),
+        (lambda path: write_wav(path, CLEAN, 1000), "rate is 1000 Hz"),
+        (lambda path: write_wav(path, np.zeros(601 * 4000), 4000), "over 10 minutes"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, make, cause):
+    make(path := tmp_path / "a.wav")
+    with pytest.raises(AudioError, match=cause):
+        read(path, RATE)
+
+
+def test_a_playlist_opens_nothing_else(tmp_path):
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(404)
+
+    write_wav(tmp_path / "other.wav", CLEAN)
+    (tmp_path / "script.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
+    with serving(Handler) as address:
+        (tmp_path / "list.m3u8").write_text(
+            f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{address}/a.ts\n#EXT-X-ENDLIST\n"
+        )
+        for name in ("script.wav", "list.m3u8"):
+            with pytest.raises(AudioError):
+                read(tmp_path / name, RATE)
+    assert not requests
+
+
+def test_trimming_cuts_only_the_ends_and_windows_drop_nothing():
+    audio, gap = recipe().audio, np.zeros(RATE, np.float32)
+    speech = np.concatenate([tone(seconds=5), gap, tone(seconds=5)])
+    windows = audio.windows(audio.trimmed(np.concatenate([gap, speech, gap])))
+    assert len(windows) == 3 and max(map(len, windows)) <= 5 * RATE
+    np.testing.assert_array_equal(np.concatenate(windows), speech)
+
+
+@pytest.mark.parametrize(
+    ("samples", "status"),
+    [
+        (np.zeros(RATE), "no_speech"),
+        (np.random.default_rng(0).normal(0, 1e-3, RATE), "no_speech"),
+        (tone(seconds=0.02), "too_short"),
+    ],
+)
+def test_silence_and_stubs_are_not_analysed(samples, status):
+    with pytest.raises(AudioError) as error:
+        recipe().audio.trimmed(samples)
+    assert error.value.status == status
+
+
+@pytest.mark.parametrize("block", [5_000, 300_000])
+def test_segments_are_found_across_block_edges(block):
+    spans = [(1 + 3.7 * n, 3.5 + 3.7 * n) for n in range(30)]
+    samples = np.random.default_rng(0).normal(0, 5e-4, 113 * RATE).astype(np.float32)
+    for number, (start, _) in enumerate(spans):
+        samples[round(start * RATE) :][:40_000] += tone(seconds=2.5, level=0.3 if number % 2 else 0.01)
+    found = [
+        (start, start + len(part) / RATE)
+        for start, part in speech_segments(np.split(samples, range(block, len(samples), block)), RATE)
+    ]
+    np.testing.assert_allclose(found, spans, atol=0.08)
+
+
+def test_augmentations_do_what_they_name():
+    assert 20 * np.log10(CLEAN.std() / (augment(CLEAN, RATE, "noise:10", 0) - CLEAN).std()) == pytest.approx(
+        10, abs=0.2
+    )
+    np.testing.assert_allclose(augment(CLEAN, RATE, "gain:-20", 0), CLEAN / 10, atol=1e-6)
+    assert len(augment(CLEAN, RATE, "speed:1.25", 0)) == pytest.approx(0.8 * RATE, abs=5)
+    assert augment(np.sin(np.arange(8000) * 2.4).astype(np.float32), RATE, "telephone", 0).std() < 0.02
+    for name in EFFECTS:
+        assert np.array_equal(augment(CLEAN, RATE, name, 1), augment(CLEAN, RATE, name, 1))
+        assert not np.array_equal(augment(CLEAN, RATE, name, 1), CLEAN)

@@ -1,0 +1,235 @@
+import errno
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+
+import numpy as np
+import pytest
+from helpers import QUICK, RATE, ROOT, compose, emotune, manifest, read_rows, refusal, script, tone, train, write_wav
+
+from emotune.cli.config import recipe_from
+from emotune.cli.hydra_app import CONF
+from emotune.report import publishing
+from emotune.report.run_folder import claimed, new_folder
+
+
+def test_the_script_leaves_its_files_says_little_and_its_config_repeats_it(tmp_path):
+    result = script("train.py", "trainer.max_epochs=3", "seed=3", cwd=tmp_path)
+    (folder,) = (tmp_path / "outputs").iterdir()
+    assert result.returncode == 0 and folder.name in result.stdout and "synthetic" in result.stdout
+    assert "Warning" not in result.stderr and len(result.stderr.splitlines()) < 10
+    assert {path.name for path in folder.iterdir()} == {
+        "config.yaml",
+        "metrics.json",
+        "predictions.csv",
+        "model",
+        "report.html",
+        "wandb",
+    }
+    emotune("train", "--config-path", folder, "--config-name", "config", f"output_dir={tmp_path / 'again'}")
+    assert (tmp_path / "again/predictions.csv").read_bytes() == (folder / "predictions.csv").read_bytes()
+
+
+def test_multirun_gives_each_seed_its_folder_and_its_result(tmp_path):
+    emotune("train", "-m", *QUICK, "seed=0,1", f"output_dir={tmp_path}")
+    assert read_rows(tmp_path / "0/predictions.csv") != read_rows(tmp_path / "1/predictions.csv")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["model.lstm_unit=8"], "Did you mean model.lstm_units?"),
+        (["modle=svm"], "Did you mean model?"),
+        (["data=emodbb"], "Did you mean emodb?"),
+        (["model.dropout=1.5"], "model.dropout=1.5 is not allowed"),
+        (["data.batch_size=0"], "data.batch_size=0 is not allowed"),
+        (["model.activation=gelu"], "Choose one of"),
+        (["optimizer.lr=fast"], "optimizer.lr=fast"),
+        (["data=emodb", "data.path=/no/such, é [place]"], "/no/such, é [place] does not exist"),
+        (["data=tess"], "data.path=PATH"),
+        (["scenario.classes=[anger,sad"], "quote it"),
+        (["seed=1,2"], "--multirun"),
+        (["augment=[echo]"], "not an augmentation"),
+        (["optimizer=sgd", "optimizer.lr=1e20", "model.activation=linear"], "Lower optimizer.lr"),
+    ],
+)
+def test_a_slip_gets_a_short_message(tmp_path, arguments, words):
+    message = refusal("train", *QUICK, *arguments, f"output_dir={tmp_path / 'run'}")
+    assert words in message and len(message) < 400 and not (tmp_path / "run").exists()
+
+
+def test_results_are_replaced_only_when_asked_and_only_when_the_new_ones_are_whole(tmp_path, trained, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    folder = shutil.copytree(trained, tmp_path / "run")
+    assert "overwrite=true" in refusal("train", f"output_dir={folder}")
+    with monkeypatch.context() as patch:
+        patch.setattr(publishing, "write_json", full_disk)
+        assert "disk space" in refusal("train", *QUICK, "model=linear", "overwrite=true", f"output_dir={folder}")
+    assert (folder / "model/model.json").read_bytes() == (trained / "model/model.json").read_bytes()
+    train(folder, "model=linear", "overwrite=true")
+    assert "Linear" in (folder / "model/model.json").read_text()
+
+
+def test_runs_never_share_a_folder(tmp_path):
+    assert new_folder() != new_folder()
+    with claimed(tmp_path, False):
+        assert "Another run" in refusal("train", f"output_dir={tmp_path}")
+
+
+def test_all_bad_rows_are_listed_together_or_skipped_and_recorded(tmp_path, demo):
+    good = [row | {"start": "", "end": ""} for row in demo]
+    write_wav(tmp_path / "silent.wav", np.zeros(RATE))
+    write_wav(tmp_path / "stub.wav", tone(seconds=0.02))
+    changes = [
+        {"path": "gone.wav"},
+        {"path": "silent.wav"},
+        {"path": "stub.wav"},
+        {"label": ""},
+        {"start": "2", "end": "1"},
+        {"stress": "maybe"},
+        {"label": "sad"},
+    ]
+    arguments = *manifest(tmp_path / "m.csv", good + [good[0] | change for change in changes]), "model=linear"
+    message = refusal("train", *arguments, f"output_dir={tmp_path / 'run'}")
+    assert all(f"row {number}" in message for number in (2, *range(322, 329))) and "data.skip_bad=true" in message
+    assert train(tmp_path / "run", *arguments, "data.skip_bad=true")["data"]["items"] == 255
+    assert len(read_rows(tmp_path / "run/skipped.csv")) == 8
+
+
+def test_extraction_survives_a_kill_and_a_full_disk(tmp_path, demo):
+    arguments = *manifest(tmp_path / "m.csv", demo), "model=linear", f"cache_dir={tmp_path / 'cache'}"
+    command = [sys.executable, ROOT / "train.py", *QUICK, *arguments, f"output_dir={tmp_path / 'run'}"]
+    process = subprocess.Popen(command)
+    while len(list(tmp_path.glob("cache/features/*/*"))) < 20 and process.poll() is None:
+        time.sleep(0.02)
+    process.kill()
+    process.wait()
+    cramped = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+    )
+    assert cramped.returncode == 1 and "disk space" in cramped.stderr and "Traceback" not in cramped.stderr
+    assert 0 < train(tmp_path / "run", *arguments)["data"]["extracted"] <= 256 - 19
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(
+        path.relative_to(CONF).with_suffix("").as_posix()
+        for path in CONF.glob("*/*.yaml")
+        if path.parent.name != "tuning"
+    ),
+)
+def test_every_shipped_config_composes_into_a_recipe(path):
+    config = compose(path.replace("/", "="), name="sweep")
+    assert recipe_from(config).seed == 0
+
+
+@pytest.mark.parametrize("path", sorted(path.stem for path in CONF.glob("tuning/*.yaml")))
+def test_every_tuning_applies_to_its_model_and_features(path):
+    model = max((file.stem for file in CONF.glob("model/*.yaml") if path.startswith(file.stem)), key=len)
+    pair = f"model={model}", f"features={path.removeprefix(f'{model}_')}"
+    assert recipe_from(compose(*pair)) != recipe_from(compose(*pair, "~tuning"))
+
+
+@pytest.mark.parametrize(
+    "name", [f"paper_{method}_{scenario}" for method in ("rf", "bayes") for scenario in range(1, 6)]
+)
+def test_the_paper_s_columns_train(tmp_path, demo, name):
+    metrics = train(
+        tmp_path / "run",
+        f"experiment={name}",
+        *manifest(tmp_path / "m.csv", demo[::8]),
+        "trainer.max_epochs=1",
+        "trainer.members=1",
+    )
+    assert metrics["data"]["scenario"] == name[-1]
+
+
+def test_a_wheel_trains_from_any_folder_with_a_corpus_features_and_model_from_outside(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+        capture_output=True,
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    page = (ROOT / "docs/extending.md").read_text()
+    for block in page.split("```")[1::2]:
+        if (lines := block.splitlines()[1:])[0].startswith("# mine/"):
+            (path := tmp_path / lines[0][2:]).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("\n".join(lines[1:]))
+    for speaker in range(5):
+        for take in range(6):
+            write_wav(
+                tmp_path / f"clips/s{speaker}-{'calm' if take % 2 else 'anger'}-{take}.wav",
+                tone(100 + 9 * speaker + take, level=0.05 if take % 2 else 0.4),
+            )
+    options = {
+        "cwd": tmp_path,
+        "check": True,
+        "text": True,
+        "stdout": subprocess.PIPE,
+        "env": os.environ | {"PYTHONPATH": "site:mine", "EMOTUNE_PLUGINS": "loudness,mlp"},
+    }
+    assert (
+        "site/emotune"
+        in subprocess.run([sys.executable, "-c", "import emotune; print(emotune.__file__)"], **options).stdout
+    )
+    command = next(line for line in page.splitlines() if "emotune sweep" in line).split("emotune")[1].split()
+    subprocess.run([sys.executable, "-m", "emotune", *command, "logger=none", "output_dir=run"], **options)
+    assert json.loads((tmp_path / "run/metrics.json").read_text())["test"]["uar"] == 1
+    assert (
+        ",anger,"
+        in subprocess.run(
+            [sys.executable, "-m", "emotune", "predict", "model=run", "input=clips/s0-anger-0.wav"], **options
+        ).stdout
+    )
+
+
+def test_imports_run_one_way():
+    import ast
+
+    order = [
+        "corpora",
+        "audio",
+        "text",
+        "features",
+        "models",
+        "inference",
+        "training",
+        "evaluation",
+        "search",
+        "report",
+        "cli",
+    ]
+    for path in (ROOT / "src/emotune").glob("*/*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        modules = [n.module for n in nodes if isinstance(n, ast.ImportFrom)] + [
+            a.name for n in nodes if isinstance(n, ast.Import) for a in n.names
+        ]
+        later = tuple(f"emotune.{name}" for name in order[order.index(path.parent.name) + 1 :])
+        assert not [name for name in modules if name.startswith(later + ("hydra", "omegaconf") * bool(later))], path
+
+
+def test_emodb_beats_the_nearest_tool_on_unseen_speakers(tmp_path, corpora):
+    metrics = train(
+        tmp_path,
+        "data=emodb",
+        f"data.path={corpora / 'emodb'}",
+        "scenario=emotion",
+        "split=cv",
+        "trainer.max_epochs=30",
+        "trainer.members=1",
+    )
+    assert metrics["test"]["uar"] > 0.623 and metrics["protocol"]["speaker_independent"]

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+from helpers import RATE, recipe, tone
+
+from emotune.errors import UserError
+
+CLIPS = [tone(120, 0.4), tone(200, 1.3) * np.hanning(20_800).astype(np.float32), tone(310, 0.03)]
+
+
+def encoder(kind, folder, *overrides):
+    return recipe(
+        f"features={kind}",
+        f"features.weights.name='{folder}'",
+        "features.layers=[1,2]",
+        "features.weights.precision=float32",
+        *overrides,
+    ).features.pinned()
+
+
+def test_whisper_matches_the_stock_encoder_cut_to_the_clip(whisper_tiny):
+    stock = hf.WhisperModel.from_pretrained(whisper_tiny).encoder
+    spectrum = hf.WhisperFeatureExtractor.from_pretrained(whisper_tiny)(
+        CLIPS[1], sampling_rate=RATE, padding=False, return_tensors="pt"
+    ).input_features
+    stock.config.max_source_positions = count = spectrum.shape[2] // 2
+    stock.embed_positions = torch.nn.Embedding.from_pretrained(stock.embed_positions.weight[:count])
+    with torch.no_grad():
+        expected = torch.cat(stock(spectrum, output_hidden_states=True).hidden_states[1:3])
+        features = encoder("whisper", whisper_tiny)
+        torch.testing.assert_close(features.hidden_states([CLIPS[1]], RATE)[0], expected, atol=2e-3, rtol=1e-3)
+    assert not any(name.startswith("layers.2") for name in features.loaded())
+
+
+@pytest.mark.parametrize("pooling", ["mean_std", "sequence"])
+@pytest.mark.parametrize("kind", ["whisper", "wav2vec2", "text_encoder"])
+def test_a_result_does_not_depend_on_its_batch(request, tiny_encoders, kind, pooling):
+    folder = (
+        request.getfixturevalue("whisper_tiny")
+        if kind == "whisper"
+        else tiny_encoders / ("text" if "text" in kind else "speech")
+    )
+    features = encoder(kind, folder, f"features.pooling={pooling}")
+    inputs = ["so", "", "a far longer line " * 9] if features.source == "text" else CLIPS
+    for together, one in zip(features.compute(inputs, RATE), inputs, strict=True):
+        assert together.shape[1] == features.layout().width
+        np.testing.assert_allclose(together, features.compute([one], RATE)[0], atol=1e-3, rtol=2e-3)
+
+
+def test_text_past_the_encoder_s_limit_is_read_too(tiny_encoders):
+    first, second = encoder("text_encoder", tiny_encoders / "text").compute(
+        ["a " * 70 + end for end in ("x", "z")], RATE
+    )
+    assert np.abs(first - second).max() > 1e-4
+
+
+def test_pinning_records_revision_and_precision(whisper_tiny):
+    weights = recipe("features=whisper", "features.weights.name=openai/whisper-tiny").features.pinned().weights
+    assert len(weights.revision) == 40 and weights.precision != "auto"
+    with pytest.raises(UserError, match="has 4 layers"):
+        encoder("whisper", whisper_tiny, "features.layers=[3,8]").layout()

@@ -1,0 +1,82 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import ROOT, read_rows
+
+PASSWORD = "hunter2swordfish"
+
+
+@pytest.fixture
+def postgres():
+    initdb = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
+    if not initdb:
+        pytest.skip("PostgreSQL is not installed")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as name:
+        folder, user = Path(name), "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+        folder.chmod(0o777)
+        (folder / "password").write_text(PASSWORD)
+        options = {"user": user, "cwd": folder, "check": True, "stdout": subprocess.DEVNULL}
+        control = [Path(initdb).with_name("pg_ctl"), "-D", "data"]
+        subprocess.run(
+            [initdb, "-D", "data", "-U", "tuner", "-A", "scram-sha-256", "--pwfile=password", "--no-sync"], **options
+        )
+        subprocess.run([*control, "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "-w", "start"], **options)
+        try:
+            yield f"postgresql://tuner:{PASSWORD}@127.0.0.1:{port}/postgres"
+        finally:
+            subprocess.run([*control, "-m", "immediate", "stop"], **options)
+
+
+def test_launched_workers_share_a_study_and_outlive_one_of_them(tmp_path, postgres):
+    space = (
+        "space=none",
+        "model.lstm_units=4",
+        "optimizer.lr=interval(0.001,0.01)",
+        "trainer.max_epochs=8",
+        "trainer.members=1",
+    )
+    search = (
+        "hparams_search=random",
+        "search.trials=20",
+        "search.workers=2",
+        "search.racing=false",
+        f"search.storage={postgres}",
+    )
+    command = [
+        sys.executable,
+        ROOT / "sweep.py",
+        "-m",
+        "hydra/launcher=submitit_local",
+        *space,
+        *search,
+        f"output_dir={tmp_path}",
+    ]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    while not (tmp_path / "trials.csv").exists() or len(read_rows(tmp_path / "trials.csv")) < 4:
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.05)
+    jobs = [
+        child
+        for child in psutil.Process(process.pid).children(True)
+        if "submitit.core._submit" in child.cmdline() and not child.children()
+    ]
+    assert len(jobs) == 2
+    jobs[0].kill()
+    output = process.communicate(timeout=240)[0]
+    assert process.returncode == 0, output
+    assert [(int(row["number"]), row["state"]) for row in read_rows(tmp_path / "trials.csv")] == [
+        (n, "complete") for n in range(20)
+    ]
+    assert PASSWORD not in output and not (tmp_path / "study.db").exists()
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and PASSWORD.encode() in path.read_bytes()]

@@ -1,0 +1,247 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import optuna
+import psutil
+import pytest
+import yaml
+from helpers import QUICK, ROOT, emotune, manifest, read_rows, refusal, train
+from optuna.distributions import CategoricalDistribution, FloatDistribution
+
+from emotune.search import methods, worker
+
+SMALL = (
+    "space=none",
+    "model.lstm_units=4",
+    "trainer.max_epochs=choice(3,4)",
+    "optimizer.lr=tag(log,interval(1e-5,1e-1))",
+    "search.folds=3",
+)
+
+
+def sweep(folder, *arguments):
+    emotune("sweep", "-m", "trainer.members=2", "logger=none", *arguments, f"output_dir={folder}")
+    return read_rows(folder / "trials.csv")
+
+
+def start(folder, *arguments):
+    command = [sys.executable, ROOT / "sweep.py", "-m", *QUICK[1:], *SMALL, *arguments, f"output_dir={folder}"]
+    return subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for_trials(process, folder, count):
+    while not (folder / "trials.csv").exists() or len(read_rows(folder / "trials.csv")) < count:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.05)
+    return read_rows(folder / "trials.csv")
+
+
+def test_a_sweep_over_table_three_tries_the_default_first_and_best_yaml_repeats_the_winner(tmp_path, demo):
+    data = manifest(tmp_path / "m.csv", demo[::3])
+    rows = sweep(
+        tmp_path / "sweep",
+        *data,
+        "search.trials=8",
+        "hparams_search.initial_trials=4",
+        "search.folds=2",
+        "model.lstm_units=4",
+        "logger=wandb",
+    )
+    assert [int(row["number"]) for row in rows] == list(range(8)) and len(rows[0]) == 4 + 13 + 1
+    assert (rows[0]["optimizer"], rows[0]["data.train_size"], rows[0]["state"]) == ("adam", "1.0", "complete")
+    assert {row["model.lstm_units"] for row in rows} == {"4"} and len({row["optimizer.lr"] for row in rows}) == 8
+    best, metrics = (
+        yaml.safe_load((tmp_path / "sweep/best.yaml").read_text()),
+        json.loads((tmp_path / "sweep/metrics.json").read_text()),
+    )
+    winner = max((row for row in rows if row["state"] == "complete"), key=lambda row: float(row["value"]))
+    assert best["optimizer"]["lr"] == float(winner["optimizer.lr"]) and best["model"]["lstm_units"] == 4
+    assert (
+        len(list(tmp_path.glob("sweep/wandb/offline-run-*"))) == 9
+        and "The winner" in (tmp_path / "sweep/report.html").read_text()
+    )
+    emotune("train", "-cd", tmp_path / "sweep", "-cn", "best", f"output_dir={tmp_path / 'again'}")
+    assert json.loads((tmp_path / "again/metrics.json").read_text())["test"] == metrics["test"]
+    emotune(
+        "sweep",
+        "-cd",
+        tmp_path / "sweep",
+        "-cn",
+        "config",
+        "search.trials=2",
+        "logger.project=other",
+        f"output_dir={tmp_path / 'repeat'}",
+    )
+    assert [row["optimizer.lr"] for row in read_rows(tmp_path / "repeat/trials.csv")] == [
+        row["optimizer.lr"] for row in rows[:2]
+    ]
+
+    from optuna_dashboard import wsgi
+
+    app = wsgi(optuna.storages.RDBStorage(f"sqlite:///{tmp_path}/sweep/study.db"))
+    reply = app({"REQUEST_METHOD": "GET", "PATH_INFO": "/api/studies/1", "wsgi.errors": sys.stderr}, lambda *_: None)
+    assert len(json.loads(b"".join(reply))["trials"]) == 8
+
+
+def test_racing_drops_trials_only_when_it_is_on(tmp_path):
+    raced, full = (
+        sweep(tmp_path / flag, *SMALL, "hparams_search=random", "search.trials=12", f"search.racing={flag}")
+        for flag in ("true", "false")
+    )
+    assert {row["state"] for row in full} == {"complete"} and all(row["value"] for row in raced)
+    assert {row["state"] for row in raced} == {"complete", "pruned"}
+
+
+@pytest.mark.parametrize("name", ["rf", "bayes", "tpe"])
+def test_each_surrogate_homes_in_and_is_repeatable(name):
+    from helpers import compose
+
+    from emotune.settings import build
+
+    method = build(methods.Method, compose(f"hparams_search={name}", name="sweep")["hparams_search"], "")
+    space = {
+        "x": FloatDistribution(1e-6, 1, log=True),
+        "units": CategoricalDistribution([2, 8, 64]),
+        "kind": CategoricalDistribution(["a", "b", "c"]),
+    }
+    proposer, history = methods.Proposer(method, space, 0), []
+    for number in range(30):
+        params = proposer.propose(number, history)
+        history.append((params, -abs(np.log10(params["x"]) + 2) - (params["kind"] != "b")))
+    scores = [score for _, score in history]
+    assert np.median(scores[20:]) > np.median(scores[:10]) + 0.7
+    assert methods.Proposer(method, space, 0).propose(10, history[:10]) == history[10][0]
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_an_interrupted_sweep_continues_to_the_same_total(tmp_path, how):
+    arguments = "search.trials=24", "search.workers=2", "hparams_search=tpe"
+    process = start(tmp_path, *arguments)
+    before = wait_for_trials(process, tmp_path, 3)
+    children = psutil.Process(process.pid).children(recursive=True)
+    (os.kill if how == signal.SIGKILL else os.killpg)(process.pid, how)
+    assert "Traceback" not in process.communicate(timeout=30)[1] and process.returncode
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 1)[1])
+    after = sweep(tmp_path, *SMALL, *arguments)
+    assert [int(row["number"]) for row in after] == list(range(24)) and all(row in after for row in before)
+    assert len({row["optimizer.lr"] for row in after}) == 24 and "failed" not in {row["state"] for row in after}
+
+
+def test_a_changed_space_data_or_setting_is_refused_but_more_trials_are_not(tmp_path, demo):
+    common = *manifest(tmp_path / "m.csv", demo), "model=svm", "model.kernel=choice(rbf,linear)", "logger=none"
+    sweep(folder := tmp_path / "run", *common, "search.trials=2")
+    assert "model.kernel" in refusal("sweep", *common, "model.kernel=choice(linear)", f"output_dir={folder}")
+    assert "search.folds was 5" in refusal("sweep", *common, "search.folds=3", f"output_dir={folder}")
+    assert len(sweep(folder, *common, "search.trials=3")) == 3
+    manifest(tmp_path / "m.csv", demo[1:])
+    assert "data has changed" in refusal("sweep", *common, f"output_dir={folder}")
+
+
+def patch_trials(monkeypatch, behaviour):
+    """Forked workers inherit the patch."""
+    real = worker.cross_validate
+    monkeypatch.setattr(
+        worker,
+        "cross_validate",
+        lambda dataset, recipe, *rest: behaviour(recipe.model.c) or real(dataset, recipe, *rest),
+    )
+
+
+def test_trials_that_raise_or_kill_their_worker_are_recorded(tmp_path, monkeypatch):
+    patch_trials(monkeypatch, lambda c: {2: lambda: 1 / 0, 3: lambda: os._exit(9)}.get(c, lambda: None)())
+    rows = sweep(
+        tmp_path, "space=none", "model=linear", "model.c=choice(1,2,3,4)", "search.trials=4", "hparams_search=random"
+    )
+    errors = {row["model.c"]: row["error"] for row in rows if row["state"] == "failed"}
+    assert errors == {"2": "ZeroDivisionError: division by zero", "3": "its worker process died"}
+
+
+def test_no_worker_waits_for_a_slow_trial(tmp_path, monkeypatch):
+    def slow_default(c):
+        deadline = time.monotonic() + 60
+        while c is None and not ((tmp_path / "trials.csv").exists() and len(read_rows(tmp_path / "trials.csv")) == 5):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+    patch_trials(monkeypatch, slow_default)
+    assert sweep(tmp_path, "model=linear", "search.trials=6", "search.workers=2")[0]["state"] == "complete"
+
+
+def test_a_fault_common_to_all_trials_stops_the_sweep_at_once(tmp_path, monkeypatch):
+    patch_trials(monkeypatch, lambda c: 1 / 0)
+    assert "division by zero" in refusal(
+        "sweep", "model=linear", "logger=none", "search.workers=1", f"output_dir={tmp_path}"
+    )
+    assert len(read_rows(tmp_path / "trials.csv")) <= 3
+    monkeypatch.undo()
+    assert len(sweep(tmp_path, "model=linear", "search.trials=2")) == 2
+
+
+def test_when_every_trial_diverges_the_message_says_so(tmp_path):
+    message = refusal(
+        "sweep",
+        *SMALL,
+        "optimizer=sgd",
+        "optimizer.lr=1e20",
+        "model.activation=linear",
+        "search.trials=2",
+        "logger=none",
+        f"output_dir={tmp_path}",
+    )
+    assert "Every trial" in message and "diverged" in message
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("split.seed=choice(1,2)", "cannot be searched"),
+        ("model.dropout=interval(0,1.5)", "model.dropout=1.5"),
+        ("+hydra.sweeper.params.lr='interval(0,1)'", "cannot be searched"),
+    ],
+)
+def test_a_bad_space_is_refused_before_any_trial(tmp_path, argument, cause):
+    assert cause in refusal("sweep", argument, f"output_dir={tmp_path}") and not (tmp_path / "study.db").exists()
+
+
+def test_table_three_s_ranges_include_their_ends():
+    from emotune.cli.space import distributions
+
+    space = distributions(yaml.safe_load((ROOT / "conf/space/bilstm_cnn.yaml").read_text()))
+    assert [
+        (space[key].low, space[key].high) for key in ("data.batch_size", "model.cnn_filters", "model.dense_units")
+    ] == [(2, 64), (2, 10), (5, 512)]
+
+
+def test_with_cross_validation_the_search_is_nested(tmp_path, demo):
+    metrics = train(
+        tmp_path, "model=svm", "split=cv", "split.folds=2", "search.trials=3", "scenario=emotion", command="sweep"
+    )
+    assert [row["study"] for row in read_rows(tmp_path / "trials.csv")] == ["fold0"] * 3 + ["fold1"] * 3 + [
+        "search"
+    ] * 3
+    assert metrics["test"]["items"] == len(demo)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["model=fusion"],
+        ["scenario=3"],
+        [
+            "scenario=words",
+            "model.autoencoder.epochs=1",
+            "model.autoencoder.code_units=32",
+            "model=autoencoder_attention",
+        ],
+        ["model=linear", "features=choice(acoustic204,frames)"],
+    ],
+)
+def test_other_models_and_keys_can_be_searched(tmp_path, arguments):
+    train(tmp_path, *arguments, "search.trials=3", "search.folds=2", command="sweep")
+    rows = read_rows(tmp_path / "trials.csv")
+    assert len(rows) == 3 and all(row["value"] for row in rows)
