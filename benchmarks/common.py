@@ -1,6 +1,7 @@
 """Running and timing whole commands."""
 
 import argparse
+import csv
 import json
 import os
 import subprocess
@@ -8,9 +9,11 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 
 ROOT = Path(__file__).parents[1]
@@ -69,6 +72,19 @@ class Bench:
     def corpus(self, name, key="data"):
         return [f"{key}={name}", f"{key}.path={self.data / {'timit': 'timit-sample'}.get(name, name)}"]
 
+    def scores(self, name, *arguments, command="train"):
+        """A run's metrics. It is not timed, so it runs in this process and saves the start-up."""
+        from emotune.cli.main import run
+
+        folder = self.work / name
+        if not (folder / "metrics.json").exists():
+            with (self.work / "log.txt").open("a") as log, redirect_stdout(log), redirect_stderr(log):
+                run(command, [*arguments, f"output_dir={folder}", "overwrite=true", "logger=none"])
+        return json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
+
+    def over_seeds(self, name, *arguments, command="train", seeds=None):
+        return [self.scores(f"{name}_{seed}", *arguments, f"seed={seed}", command=command) for seed in seeds or self.seeds]
+
     def run(self, name, *arguments, script="train.py", cold=False):
         """A run's metrics, with its folder and its cost."""
         folder = self.work / name
@@ -84,3 +100,14 @@ def row(*cells):
     print(
         "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
     )
+
+
+def mean(runs, key):
+    """Of a dotted key in the runs' metrics, in per cent."""
+    section, name = key.split(".")
+    return 100 * np.mean([run[section][name] for run in runs], 0)
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))

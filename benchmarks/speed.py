@@ -1,13 +1,12 @@
 """Speed and memory beside the peers. Run it on an idle machine."""
 
-import csv
 import json
 import shutil
 import statistics
 import wave
 
 import numpy as np
-from common import Bench, measure, row
+from common import Bench, measure, read_csv, row
 
 from emotune.audio.reader import read
 
@@ -62,8 +61,7 @@ def sweeps(bench):
     row("sweep", "trials", "emotune s", "stock Lightning s", "ratio", "Keras s", "ratio", "outside trials", "peak MB")
     for name, arguments, sample in (("unraced", ["search.racing=false", "search.trials=20"], 2), ("raced", [], 7)):
         ours = bench.run(f"speed_sweep_{name}", *common, *arguments, script="sweep.py")
-        with (ours["folder"] / "trials.csv").open() as file:
-            trials = list(csv.DictReader(file))
+        trials = read_csv(ours["folder"] / "trials.csv")
         chosen = trials[1::sample]
         specs = [json.dumps([*common, *(f"{key}={trial[key]}" for key in list(trial)[4:-1])]) for trial in chosen]
 
@@ -143,8 +141,7 @@ def transcription(bench):
         "overwrite=true",
     ]
     ours = measure("-m", "emotune", "transcribe", *arguments)
-    with output.open() as file:
-        written = [line["text"] for line in csv.DictReader(file)]
+    written = [line["text"] for line in read_csv(output)]
     truth = [" ".join(words(path.with_suffix(".txt").read_text())) for path in paths]
     row("system", "s", "ratio", "word error rate %", "peak MB")
     for name, cost, texts in (

@@ -10,7 +10,7 @@ search:
   folds: 5
   racing: true
   checkpoints: [2, 6, 18]  # epochs at which a trial may be dropped
-  keep: 0.4  # the share of trials that pass each checkpoint
+  keep: 0.3  # the share of trials that pass each checkpoint
   workers: null  # one for each core; under a launcher, the number of jobs
   storage: null  # SQLite in the output folder, or postgresql://user@host/database
 

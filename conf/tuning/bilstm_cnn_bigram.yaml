@@ -1,9 +1,15 @@
 # @package _global_
+# Embeddings overfit within a few passes, and how few depends on the corpus, so validation stops the training.
 model:
   dense_units: 32
   activation: tanh
   l2: 0.0001
-  input_dropout: 0.2
-  label_smoothing: 0.1
+  input_dropout: 0.3
+  label_smoothing: 0.0
+data:
+  batch_size: 64
+optimizer:
+  lr: 0.002
+  schedule: constant
 trainer:
-  max_epochs: 4
+  patience: 2

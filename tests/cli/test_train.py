@@ -130,7 +130,7 @@ def test_extraction_survives_a_kill_and_a_full_disk(tmp_path, demo):
     ),
 )
 def test_every_shipped_config_composes_into_a_recipe(path):
-    config = compose(path.replace("/", "="), name="sweep")
+    config = compose("{}='{}'".format(*path.split("/")), name="sweep")
     assert recipe_from(config).seed == 0
 
 

@@ -28,6 +28,7 @@ def test_whisper_matches_the_stock_encoder_cut_to_the_clip(whisper_tiny):
     stock.embed_positions = torch.nn.Embedding.from_pretrained(stock.embed_positions.weight[:count])
     with torch.no_grad():
         expected = torch.cat(stock(spectrum, output_hidden_states=True).hidden_states[1:3])
+        expected = torch.nn.functional.layer_norm(expected, expected.shape[2:])
         features = encoder("whisper", whisper_tiny)
         torch.testing.assert_close(features.hidden_states([CLIPS[1]], RATE)[0], expected, atol=2e-3, rtol=1e-3)
     assert not any(name.startswith("layers.2") for name in features.loaded())

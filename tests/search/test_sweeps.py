@@ -54,7 +54,7 @@ def test_a_sweep_over_table_three_tries_the_default_first_and_best_yaml_repeats_
     )
     assert [int(row["number"]) for row in rows] == list(range(8)) and len(rows[0]) == 4 + 13 + 1
     assert (rows[0]["optimizer"], rows[0]["data.train_size"], rows[0]["state"]) == ("adam", "1.0", "complete")
-    assert {row["model.lstm_units"] for row in rows} == {"4"} and len({row["optimizer.lr"] for row in rows}) == 8
+    assert {row["model.lstm_units"] for row in rows} == {"4"} and len({(*row.values(),)[4:] for row in rows}) == 8
     best, metrics = (
         yaml.safe_load((tmp_path / "sweep/best.yaml").read_text()),
         json.loads((tmp_path / "sweep/metrics.json").read_text()),

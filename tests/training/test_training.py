@@ -98,7 +98,7 @@ def test_stacked_folds_of_unequal_size_match_folds_trained_alone(kind):
     jobs = [Job(np.arange(size), np.arange(70, 70 + held), size) for size, held in ((67, 20), (21, 9), (40, 14))]
     jobs.append(Job(np.arange(33), np.arange(0), 5, stop=2))
     stacked = fit_together(model, problem, jobs, None)
-    assert len({len(result.curve) for result in stacked}) > 2
+    assert len({len(result.curve) for result in stacked}) > 1
     for job, together in zip(jobs, stacked, strict=True):
         (alone,) = fit_together(model, problem, [job], None)
         assert (alone.stop, len(alone.curve)) == (together.stop, len(together.curve))

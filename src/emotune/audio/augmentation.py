@@ -27,29 +27,12 @@ def speed(samples: np.ndarray, rate: int, random: Random, factor: float | None =
     return from_array(samples, round(rate * factor / 100) * 100, rate)
 
 
-def reverb(samples: np.ndarray, rate: int, random: Random, seconds: float | None = None) -> np.ndarray:
-    """A room whose echo dies by 60 dB in 0.2 to 0.7 s."""
-    from scipy.signal import fftconvolve
-
-    size = round(rate * (random.uniform(0.2, 0.7) if seconds is None else seconds))
-    response = random.normal(size=size) * np.logspace(0, -3, size)
-    response[0] = 1.5 * np.linalg.norm(response)
-    return fftconvolve(samples, response / np.linalg.norm(response))[: len(samples)]
-
-
 def telephone(samples: np.ndarray, rate: int, random: Random, line_rate: float = 8000) -> np.ndarray:
     return from_array(from_array(samples, rate, int(line_rate)), int(line_rate), rate)
 
 
-def mask(samples: np.ndarray, rate: int, random: Random, share: float = 0.25) -> np.ndarray:
-    """With a stretch cut out."""
-    size = int(share * len(samples))
-    start = random.integers(len(samples) - size + 1)
-    return np.delete(samples, slice(start, start + size))
-
-
 EFFECTS: dict[str, Callable[..., np.ndarray]] = {
-    effect.__name__: effect for effect in (noise, gain, speed, reverb, telephone, mask)
+    effect.__name__: effect for effect in (noise, gain, speed, telephone)
 }
 
 

@@ -1,5 +1,6 @@
 """A sweep from its composed config to its files."""
 
+import copy
 import json
 import time
 import uuid
@@ -9,7 +10,7 @@ from typing import Any
 
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from optuna.trial import FrozenTrial
 
 from emotune.cli.cluster import LaunchedWorkers, plan_from
@@ -47,7 +48,8 @@ FREE_KEYS = (
 
 def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: list[str]) -> None:
     def compose(overrides: list[str]) -> DictConfig:
-        return context.config_loader.load_configuration(controller.hydra.job.config_name, overrides, RunMode.MULTIRUN)
+        everything = [*controller.hydra.overrides.hydra, *overrides]
+        return context.config_loader.load_configuration(controller.hydra.job.config_name, everything, RunMode.MULTIRUN)
 
     fixed = fixed_overrides(arguments)
     config, fixed = suited_to_data(resolved(compose(fixed)), fixed, compose)
@@ -100,6 +102,8 @@ def _launcher(
 ) -> Callable[[int, int], Any] | None:
     if controller.hydra.runtime.choices["hydra/launcher"] == "basic":
         return None
+    controller = copy.deepcopy(controller)
+    OmegaConf.set_readonly(controller.hydra, False)
     controller.hydra.sweep.dir = str(folder / "jobs")
     controller.search.storage = (
         None  # the launcher writes this config to disk, and a YAML file may have held a password

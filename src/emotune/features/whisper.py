@@ -87,7 +87,7 @@ class Whisper(Encoder, frozen=True):
             hidden = functional.gelu(dense(f"layers.{layer}.fc1", normed(f"layers.{layer}.final_layer_norm")))
             states = states + dense(f"layers.{layer}.fc2", hidden)
             if layer + 1 >= self.layers[0]:
-                kept.append(states[: sum(sizes)])
+                kept.append(functional.layer_norm(states[: sum(sizes)], states.shape[1:]))  # or a few frames dominate
         return torch.stack(kept).split(sizes, 1)
 
 

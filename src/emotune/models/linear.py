@@ -40,13 +40,14 @@ def _ridge_path(matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, cs
     """One Gram matrix, on the shorter side, serves every C."""
     from scipy.linalg import cho_factor, cho_solve
 
+    weights = weights.astype(matrix.dtype)
     centre, offset = np.average(matrix, 0, weights), np.average(targets, 0, weights)
     x, y = (matrix - centre) * np.sqrt(weights)[:, None], (targets - offset) * np.sqrt(weights)[:, None]
     is_wide = x.shape[1] > x.shape[0]
-    gram, right = (x @ x.T, y) if is_wide else (x.T @ x, x.T @ y)
+    gram, right = (x @ x.T, y) if is_wide else (x.T @ x, x.T @ y.astype(x.dtype))
     states = []
     for c in cs:
         solution = cho_solve(cho_factor(gram + np.eye(len(gram)) / c, check_finite=False), right)
-        coefficients = x.T @ solution if is_wide else solution
+        coefficients = x.T @ solution.astype(x.dtype) if is_wide else solution
         states.append(linear_state(coefficients.T, offset - centre @ coefficients))
     return states

@@ -59,7 +59,7 @@ def design_matrix(front: Front, examples: Examples, rows: np.ndarray) -> tuple[A
     padded = (examples.padded(rows[start : start + size]) for start in range(0, len(rows), size))
     batches = ((front(features[None])[0], lengths) for features, lengths in padded)
     if not isinstance(front, Vocabulary):
-        return torch.cat([pool(examples.layout, *batch) for batch in batches]).double().numpy(), {}
+        return torch.cat([pool(examples.layout, *batch) for batch in batches]).numpy(), {}
     from scipy import sparse
 
     idf = torch.tensor((front.documents > 0) * (1 + np.log((1 + len(rows)) / (1 + front.documents)))).float()

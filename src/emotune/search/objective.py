@@ -1,7 +1,7 @@
 """A trial's score (the paper's Eq. 1): mean UAR over folds of the development data, with racing."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import structs
@@ -19,24 +19,29 @@ from emotune.search.settings import SearchSettings
 from emotune.training.fitting import fit_together, job_for
 from emotune.training.job import Referee
 
-MIN_RIVALS = 4
+MIN_RIVALS = 3
 FOLDS_BEFORE_JUDGING = 2
+# A trial is hopeless with less than this share of the leader's gain over chance, once that gain is clear.
+HOPELESS_SHARE, CLEAR_GAIN = 0.4, 0.1
 
 
+@dataclass
 class Race:
     """Drops a trial whose score at a checkpoint is not among the best of the earlier trials' at that checkpoint."""
 
-    def __init__(
-        self, keep: float, rivals: Callable[[], Sequence[FrozenTrial]], report: Callable[[int, float], None]
-    ) -> None:
-        self.keep, self.rivals, self.report = keep, rivals, report
-        self.score: float | None = None
+    keep: float
+    chance: float
+    rivals: Callable[[], Sequence[FrozenTrial]]
+    report: Callable[[int, float], None]
+    score: float | None = None
 
     def judge(self, step: int, score: float) -> None:
         self.score = score
         self.report(step, score)
         others = [rival.intermediate_values[step] for rival in self.rivals() if step in rival.intermediate_values]
-        if len(others) >= MIN_RIVALS and score < np.quantile(others, 1 - self.keep):
+        lead = max(others, default=0) - self.chance
+        is_hopeless = lead > CLEAR_GAIN and score - self.chance < HOPELESS_SHARE * lead
+        if is_hopeless or (len(others) >= MIN_RIVALS and score < np.quantile(others, 1 - self.keep)):
             raise TrialPruned
 
 

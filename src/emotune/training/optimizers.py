@@ -11,7 +11,7 @@ import numpy as np
 from emotune.settings import Positive, Settings
 
 f32 = np.float32
-EPSILON = f32(1e-7)
+EPSILON, ROOT = f32(1e-7), f32(0.5)
 BETAS = 0.9, 0.999
 Update = tuple[Any, Any, Any]
 
@@ -24,7 +24,7 @@ class Optimizer(Settings, frozen=True):
     """The first slot's starting value. The second starts at zero."""
 
     @staticmethod
-    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any, sqrt: Any) -> Update:
+    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any) -> Update:
         raise NotImplementedError
 
     def rate(self, epoch: int, epochs: int) -> float:
@@ -33,39 +33,39 @@ class Optimizer(Settings, frozen=True):
 
 class SGD(Optimizer, frozen=True):
     @staticmethod
-    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any, sqrt: Any) -> Update:
+    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any) -> Update:
         return w - lr * g, a, b
 
 
 class Adam(Optimizer, frozen=True):
     @staticmethod
-    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any, sqrt: Any) -> Update:
+    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any) -> Update:
         a = a + (g - a) * f32(0.1)
         b = b + (g * g - b) * f32(0.001)
-        return w - lr * first * a / (sqrt(b * second) + EPSILON), a, b
+        return w - lr * first * a / ((b * second) ** ROOT + EPSILON), a, b
 
 
 class RMSprop(Optimizer, frozen=True):
     @staticmethod
-    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any, sqrt: Any) -> Update:
+    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any) -> Update:
         a = a + (g * g - a) * f32(0.1)
-        return w - lr * g / sqrt(a + EPSILON), a, b
+        return w - lr * g / (a + EPSILON) ** ROOT, a, b
 
 
 class Adagrad(Optimizer, frozen=True):
     first_slot: ClassVar[float] = 0.1
 
     @staticmethod
-    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any, sqrt: Any) -> Update:
+    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any) -> Update:
         a = a + g * g
-        return w - lr * g / sqrt(a + EPSILON), a, b
+        return w - lr * g / (a + EPSILON) ** ROOT, a, b
 
 
 class Adadelta(Optimizer, frozen=True):
     @staticmethod
-    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any, sqrt: Any) -> Update:
+    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any) -> Update:
         a = a + (g * g - a) * f32(0.05)
-        change = g * sqrt((b + EPSILON) / (a + EPSILON))
+        change = g * ((b + EPSILON) / (a + EPSILON)) ** ROOT
         return w - lr * change, a, b + (change * change - b) * f32(0.05)
 
 
@@ -75,8 +75,8 @@ class Ftrl(Optimizer, frozen=True):
     first_slot: ClassVar[float] = 0.1
 
     @staticmethod
-    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any, sqrt: Any) -> Update:
+    def rule(w: Any, g: Any, a: Any, b: Any, lr: Any, first: Any, second: Any) -> Update:
         grown = a + g * g
         # sqrt(grown) - sqrt(a), in a form that does not cancel to zero in float32.
-        b = b + g - g * g / (sqrt(grown) + sqrt(a)) * w / lr
-        return -b * lr / sqrt(grown), grown, b
+        b = b + g - g * g / (grown**ROOT + a**ROOT) * w / lr
+        return -b * lr / grown**ROOT, grown, b

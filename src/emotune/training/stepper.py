@@ -1,41 +1,31 @@
 """Applying an optimizer's rule to a stack, in which each member keeps its own step count and may sit a step out."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numba import njit
+from numba.extending import register_jitable
 from torch import Tensor, nn
 
+from emotune.cache import file_fingerprint, fingerprint
 from emotune.training.optimizers import BETAS, Optimizer
 
-COMPILE: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
+COMPILE: dict[str, Any] = {"fastmath": {"contract", "nsz", "ninf", "afn"}, "error_model": "numpy"}
 UNPENALISED = ("bias", "recurrent", "embedding", "norm")
 
 
-@njit(cache=True, **COMPILE)
-def _sqrt(value: Any) -> Any:
-    return np.sqrt(value)
-
-
 @cache
-def compiled(rule: Callable[..., Any]) -> Callable[..., None]:
+def compile_rule(rule: Callable[..., Any]) -> Callable[..., None]:
     """The rule as one pass over the rows of a parameter that have a gradient."""
-    scalar = njit(**COMPILE)(rule)
+    register_jitable(**COMPILE)(rule)
 
-    @njit(**COMPILE)
     def update(
-        weights: Any,
-        first: Any,
-        second: Any,
-        gradient: Any,
-        rows: Any,
-        per_member: int,
-        decay: Any,
-        lr: Any,
-        corrections: Any,
+        weights: Any, first: Any, second: Any, gradient: Any, rows: Any, per_member: int, decay: Any, lr: Any, corrections: Any
     ) -> None:
         for index in range(len(rows)):
             row = rows[index]
@@ -43,9 +33,12 @@ def compiled(rule: Callable[..., Any]) -> Callable[..., None]:
             if one:
                 w, g, a, b = weights[row], gradient[index], first[row], second[row]
                 for i in range(len(w)):
-                    w[i], a[i], b[i] = scalar(w[i], g[i] + decay * w[i], a[i], b[i], lr, one, two, _sqrt)
+                    w[i], a[i], b[i] = rule(w[i], g[i] + decay * w[i], a[i], b[i], lr, one, two)
 
-    return update
+    # numba names its cache file after the function, and watches only this source file for changes.
+    update.__qualname__ = f"update_{fingerprint(rule.__qualname__, file_fingerprint(Path(inspect.getfile(rule))))}"
+    compiled: Callable[..., None] = njit(cache=True, **COMPILE)(update)
+    return compiled
 
 
 class Stepper:
@@ -68,7 +61,7 @@ class Stepper:
         # Zero marks a member that sits this step out.
         corrections = (active[:, None] / (1 - np.power(BETAS, self.counts.clip(1)[:, None]))).astype(np.float32)
         members, rate = len(active), np.float32(lr)
-        update = compiled(self.rule) if self.is_compiled else self._update_tensors
+        update = compile_rule(self.rule) if self.is_compiled else self._update_tensors
         factors = corrections if self.is_compiled else torch.from_numpy(corrections).to(self.parameters[0].device)
         for index, gradient in enumerate(gradients):
             if gradient is None:
@@ -78,10 +71,8 @@ class Stepper:
                 update(*self._views[index], dense, self._members, 1, self.decays[index], rate, factors)
                 continue
             gradient = gradient.coalesce()
-            places, per_member = (
-                self._native(gradient.indices()),
-                gradient.shape[1] if len(gradient.indices()) == 2 else len(gradient),
-            )
+            places = self._native(gradient.indices())
+            per_member = gradient.shape[len(places) - 1]  # a stack's embedding has two sparse dimensions, torch's one
             rows = places[0] * per_member + places[1] if len(places) == 2 else places[0]
             views = self._rows(index, members * per_member)
             update(*views, self._native(gradient.values()), rows, per_member, self.decays[index], rate, factors)
@@ -107,6 +98,6 @@ class Stepper:
         rows = slice(None) if rows is self._members else rows
         one, two = corrections[rows if isinstance(rows, slice) else rows // per_member].split(1, 1)
         old = w[rows], a[rows], b[rows]
-        new = self.rule(old[0], g + float(decay) * old[0], old[1], old[2], float(lr), one, two, torch.sqrt)
+        new = self.rule(old[0], g + float(decay) * old[0], old[1], old[2], float(lr), one, two)
         for target, before, after in zip((w, a, b), old, new, strict=True):
             target[rows] = torch.where(one > 0, after, before)

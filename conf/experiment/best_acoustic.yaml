@@ -1,0 +1,7 @@
+# @package _global_
+# The best recipe that needs no pretrained model.
+defaults:
+  - override /features: acoustic204
+  - override /model: svm
+
+augment: [speed]
