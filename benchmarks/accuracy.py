@@ -15,7 +15,9 @@ FOLDS = {"emodb": 10, "ravdess": 6}
 
 def cross_validated(bench, corpus, name, *arguments, seeds=None):
     split = "split=cv", f"split.folds={FOLDS[corpus]}"
-    return bench.over_seeds(f"{corpus}_{name}", *bench.corpus(corpus), "scenario=emotion", *split, *arguments, seeds=seeds)
+    return bench.over_seeds(
+        f"{corpus}_{name}", *bench.corpus(corpus), "scenario=emotion", *split, *arguments, seeds=seeds
+    )
 
 
 def with_interval(runs):
@@ -31,7 +33,15 @@ def speech_table(bench, systems):
 
 
 def acoustic(bench):
-    speech_table(bench, {"default": [], "linear": ["model=linear"], "svm": ["model=svm"], "best_acoustic": ["experiment=best_acoustic"]})
+    speech_table(
+        bench,
+        {
+            "default": [],
+            "linear": ["model=linear"],
+            "svm": ["model=svm"],
+            "best_acoustic": ["experiment=best_acoustic"],
+        },
+    )
     row("EmoDB, scenario 1", "accuracy", "UAR", "stress UAR (proxy)")
     for split in (["split=random"], ["split=cv", "split.folds=10"]):
         runs = bench.over_seeds(f"emodb_1_{split[0][6:]}", *bench.corpus("emodb"), "scenario=1", *split)
@@ -39,8 +49,19 @@ def acoustic(bench):
 
 
 def encoders(bench):
-    speech_table(bench, {"best_speech": ["experiment=best_speech"], "best_speech_bilstm": ["experiment=best_speech", "model=bilstm_cnn"]})
-    runs = [cross_validated(bench, corpus, "best_speech_bilstm_1", "experiment=best_speech", "model=bilstm_cnn", "scenario=1") for corpus in FOLDS]
+    speech_table(
+        bench,
+        {
+            "best_speech": ["experiment=best_speech"],
+            "best_speech_bilstm": ["experiment=best_speech", "model=bilstm_cnn"],
+        },
+    )
+    runs = [
+        cross_validated(
+            bench, corpus, "best_speech_bilstm_1", "experiment=best_speech", "model=bilstm_cnn", "scenario=1"
+        )
+        for corpus in FOLDS
+    ]
     row("the same in scenario 1, accuracy", *(mean(own, "test.accuracy") for own in runs), "")
 
 
@@ -52,7 +73,13 @@ def other_features(bench):
 def transfer(bench):
     row("trained on", "tested on", "classes", "UAR")
     for corpus, other in (("emodb", "ravdess"), ("ravdess", "emodb")):
-        runs = bench.over_seeds(f"{corpus}_to_{other}", *bench.corpus(corpus), *bench.corpus(other, "test_data"), "scenario=emotion", "experiment=best_speech")
+        runs = bench.over_seeds(
+            f"{corpus}_to_{other}",
+            *bench.corpus(corpus),
+            *bench.corpus(other, "test_data"),
+            "scenario=emotion",
+            "experiment=best_speech",
+        )
         row(corpus, other, len(runs[0]["data"]["classes"]), with_interval(runs))
 
 
@@ -60,10 +87,15 @@ def robustness(bench):
     """Held-out speakers' clips, degraded, through the saved model."""
     conditions = {"clean": "gain:0", "20 dB quieter": "gain:-20", "8 kHz": "telephone", "noise at 10 dB": "noise:10"}
     scores = []
-    for run in bench.over_seeds("emodb_best_holdout", *bench.corpus("emodb"), "scenario=emotion", "experiment=best_speech"):
+    for run in bench.over_seeds(
+        "emodb_best_holdout", *bench.corpus("emodb"), "scenario=emotion", "experiment=best_speech"
+    ):
         model, tested = emotune.load(run["folder"]), read_csv(run["folder"] / "predictions.csv")
         clips, labels = [read(Path(line["path"]), 16_000) for line in tested], [line["label"] for line in tested]
-        altered = ([(augment(clip, 16_000, effect, n), 16_000) for n, clip in enumerate(clips)] for effect in conditions.values())
+        altered = (
+            [(augment(clip, 16_000, effect, n), 16_000) for n, clip in enumerate(clips)]
+            for effect in conditions.values()
+        )
         scores.append([balanced_accuracy_score(labels, model.predict(inputs).predicted) for inputs in altered])
     row(*conditions)
     row(*(100 * np.mean(scores, 0)).tolist())
@@ -73,7 +105,10 @@ def text(bench):
     row("scenario", "GoEmotions UAR", "the same, model=linear", "Dreaddit stress AUC", "Dreaddit stress UAR")
     for scenario in "2345":
         common = *bench.corpus("goemotions"), f"scenario={scenario}"
-        runs, linear = bench.over_seeds(f"goemotions_{scenario}", *common), bench.scores(f"goemotions_{scenario}_linear", *common, "model=linear")
+        runs, linear = (
+            bench.over_seeds(f"goemotions_{scenario}", *common),
+            bench.scores(f"goemotions_{scenario}_linear", *common, "model=linear"),
+        )
         row(scenario, mean(runs, "test.uar"), mean([linear], "test.uar"), *_on_dreaddit(bench, runs))
     runs = bench.over_seeds("dreaddit", *bench.corpus("dreaddit"), "scenario=stress")
     row(f"stress (F1 {mean(runs, 'test.f1'):.1f})", "", "", mean(runs, "stress.auc"), mean(runs, "stress.uar"))
@@ -87,7 +122,9 @@ def _on_dreaddit(bench, runs):
     truth = [post["label"] == "1" for post in posts]
     for run in runs:
         result = emotune.load(run["folder"]).predict(texts=[post["text"] for post in posts])
-        scores.append([roc_auc_score(truth, result.p_stress), balanced_accuracy_score(truth, result.stress == "stress")])
+        scores.append(
+            [roc_auc_score(truth, result.p_stress), balanced_accuracy_score(truth, result.stress == "stress")]
+        )
     return (100 * np.mean(scores, 0)).tolist()
 
 
@@ -107,7 +144,10 @@ def words(bench):
     row("system", "FSDD, official test", "TIMIT sample, 4 speaker folds")
     for model in ("ann1", "ann2", "attention", "svm"):
         system = "scenario=words", f"model=autoencoder_{model}"
-        runs = bench.over_seeds(f"fsdd_{model}", *bench.corpus("fsdd"), *system), bench.over_seeds(f"timit_{model}", *timit, *system)
+        runs = (
+            bench.over_seeds(f"fsdd_{model}", *bench.corpus("fsdd"), *system),
+            bench.over_seeds(f"timit_{model}", *timit, *system),
+        )
         row(model, *(mean(own, "test.accuracy") for own in runs))
 
 

@@ -83,7 +83,9 @@ class Bench:
         return json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
 
     def over_seeds(self, name, *arguments, command="train", seeds=None):
-        return [self.scores(f"{name}_{seed}", *arguments, f"seed={seed}", command=command) for seed in seeds or self.seeds]
+        return [
+            self.scores(f"{name}_{seed}", *arguments, f"seed={seed}", command=command) for seed in seeds or self.seeds
+        ]
 
     def run(self, name, *arguments, script="train.py", cold=False):
         """A run's metrics, with its folder and its cost."""

@@ -11,22 +11,40 @@ def sweeps(bench, name, *arguments):
 
 def best_so_far(run):
     trials = read_csv(run["folder"] / "trials.csv")
-    return 100 * np.maximum.accumulate([float(trial["value"]) * (trial["state"] == "complete") if trial["value"] else 0 for trial in trials])
+    return 100 * np.maximum.accumulate(
+        [float(trial["value"]) * (trial["state"] == "complete") if trial["value"] else 0 for trial in trials]
+    )
 
 
 def methods(bench):
     runs = {name: sweeps(bench, name, f"hparams_search={name}") for name in ("random", "rf", "bayes")}
     curves = {name: np.array([best_so_far(run) for run in own]) for name, own in runs.items()}
     default = bench.over_seeds("search_default", *bench.corpus("emodb"), "scenario=emotion")
-    row("method", "validation at 50", "at 100", "seeds at random's best by 50", "winner's test UAR", "share outside trials")
+    row(
+        "method",
+        "validation at 50",
+        "at 100",
+        "seeds at random's best by 50",
+        "winner's test UAR",
+        "share outside trials",
+    )
     row("default", *[float(curves["random"][:, 0].mean())] * 2, "", mean(default, "test.uar"), "")
     figure = Figure((6, 3.4), layout="constrained")
     axes = figure.subplots()
     for name, own in curves.items():
         reached = int((own[:, 49] >= curves["random"][:, -1]).sum())
-        training = sum(float(trial["seconds"]) for run in runs[name] for trial in read_csv(run["folder"] / "trials.csv"))
+        training = sum(
+            float(trial["seconds"]) for run in runs[name] for trial in read_csv(run["folder"] / "trials.csv")
+        )
         outside = 1 - training / sum(run["search"]["worker_seconds"] for run in runs[name])
-        row(name, own[:, 49].mean(), own[:, -1].mean(), f"{reached} of {len(own)}", mean(runs[name], "test.uar"), outside)
+        row(
+            name,
+            own[:, 49].mean(),
+            own[:, -1].mean(),
+            f"{reached} of {len(own)}",
+            mean(runs[name], "test.uar"),
+            outside,
+        )
         axes.step(np.arange(own.shape[1]) + 1, own.mean(0), where="post", label=name)
     axes.set(xlabel="trials", ylabel="best validation UAR (%)", title=f"EmoDB, mean of {len(bench.seeds)} seeds")
     axes.legend(frameon=False)

@@ -22,7 +22,7 @@ class Pretrained(Settings, frozen=True):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     def pinned(self) -> Self:
-        """With the exact revision (for a folder, a hash of its files) and the precision that this machine gains from."""
+        """With the exact revision (for a folder, a hash of its files) and the precision that suits this machine."""
         folder = self.folder()
         is_local = Path(self.name).expanduser().is_dir()
         return msgspec.structs.replace(

@@ -15,7 +15,7 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(title: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount, note)`. Without a terminal it prints a plain line every ten seconds."""
     if total - done <= 1 or multiprocessing.parent_process():
         yield lambda amount=1, note="": None

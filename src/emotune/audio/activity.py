@@ -17,7 +17,7 @@ ABOVE_NOISE_DB = 10.0
 
 
 def speech_segments(blocks: Iterable[np.ndarray], rate: int) -> Iterator[tuple[Seconds, np.ndarray]]:
-    """Each segment's start and samples. Only about `CONTEXT` seconds are held, and the noise level is judged anew in each."""
+    """Each segment's start and samples. About `CONTEXT` seconds are held, each with its own noise level."""
     size = round(FRAME * rate)
     held, offset = np.zeros(0, np.float32), 0
     for block in chain(blocks, [None]):

@@ -31,9 +31,7 @@ def telephone(samples: np.ndarray, rate: int, random: Random, line_rate: float =
     return from_array(from_array(samples, rate, int(line_rate)), int(line_rate), rate)
 
 
-EFFECTS: dict[str, Callable[..., np.ndarray]] = {
-    effect.__name__: effect for effect in (noise, gain, speed, telephone)
-}
+EFFECTS: dict[str, Callable[..., np.ndarray]] = {effect.__name__: effect for effect in (noise, gain, speed, telephone)}
 
 
 def parse(recipe: str) -> list[tuple[str, list[float]]]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from emotune.errors import UserError
 
-USAGE = "emotune compare RUN RUN ...\n\nEach run's scores and, where the test items match, its paired difference from the first."
+USAGE = "emotune compare RUN RUN ...\n\nEach run's scores, and its paired difference from the first."
 
 
 def run(arguments: list[str]) -> None:

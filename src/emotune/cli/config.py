@@ -102,7 +102,7 @@ def recipe_from(config: Config) -> Recipe:
 def suited_to_data(
     config: Config, overrides: Sequence[str], recompose: Callable[[list[str]], DictConfig]
 ) -> tuple[Config, list[str]]:
-    """Data with no recordings takes text features, unless the user chose the features. Also returns the overrides used."""
+    """Data with no recordings takes text features, unless the user chose. Also returns the overrides used."""
     recipe = recipe_from(config)
     is_chosen = any(override.lstrip("+").startswith(("features", "experiment=")) for override in overrides)
     if is_chosen or len(recipe.branches) > 1 or not recipe.reads("audio") or not recipe.corpora[0].may_lack_audio:

@@ -47,7 +47,7 @@ def run(command: str, arguments: list[str] | None = None) -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Torch and its kin make a million objects that live to the end. Tracing them costs a third of start-up and exit."""
+    """Torch and its kin make objects that live to the end. Tracing them only slows start-up and exit."""
     gc.disable()
     try:
         yield

@@ -53,7 +53,7 @@ class Configurator:
 
 @dataclass(frozen=True)
 class Space:
-    searched: dict[str, BaseDistribution]
+    searched: dict[str, Any]
     defaults: Params
     pinned: Params
     configurator: Configurator
@@ -66,7 +66,7 @@ def fixed_overrides(arguments: Sequence[str]) -> list[str]:
     return [argument for argument, override in zip(arguments, parsed, strict=True) if not override.is_sweep_override()]
 
 
-def distributions(ranges: Mapping[str, str]) -> dict[str, BaseDistribution]:
+def distributions(ranges: Mapping[str, str]) -> dict[str, Any]:
     found = create_params_from_overrides([f"{key}={text}" for key, text in ranges.items()])[0]
     return {key: _typed(kind) for key, kind in found.items()}
 
@@ -100,7 +100,7 @@ def read_space(arguments: Sequence[str], fixed: list[str], compose: Callable[[li
     for chosen in {
         *product(*(searched[group].choices for group in groups)),
         tuple(defaults[group] for group in groups),
-    }:  # type: ignore[attr-defined]
+    }:
         composed = (
             compose([*fixed, *(f"{group}={option}" for group, option in zip(groups, chosen, strict=True))])
             if groups
@@ -122,7 +122,7 @@ def _check(space: Space) -> None:
         )
     values: dict[str, Any] = {
         key: getattr(kind, "choices", None) or (kind.low, kind.high) for key, kind in space.searched.items()
-    }  # type: ignore[attr-defined]
+    }
     for index in range(max(map(len, values.values()))):
         space.configurator({key: own[index % len(own)] for key, own in values.items()})
 

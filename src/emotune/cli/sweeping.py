@@ -2,6 +2,7 @@
 
 import copy
 import json
+import shlex
 import time
 import uuid
 from collections.abc import Callable
@@ -91,9 +92,8 @@ def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: l
             outcome = assess_winners(plan, dataset, ledgers, checkpoints)
             configs = {"config.yaml": _repeatable(config, space), "best.yaml": as_yaml(best)}
             metrics = publish(folder, outcome, configs, STARTED, time.perf_counter() - before, record)
-        print(
-            f"Trial {winner.number} won, with validation UAR {winner.value:.3f}. To repeat it: emotune train -cd {folder} -cn best"
-        )
+        print(f"Trial {winner.number} won, with validation UAR {winner.value:.3f}.")
+        print(f"To repeat it: emotune train -cd {shlex.quote(str(folder))} -cn best")
         conclude(folder, best, outcome, metrics, send, name)
 
 

@@ -9,7 +9,34 @@ from emotune.errors import UserError
 
 MEDIA_SUFFIXES = frozenset(
     f".{suffix}"
-    for suffix in ["wav", "wave", "w64", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "aifc", "au", "caf", "sph", "wma", "amr", "3gp", "mp4", "m4v", "mov", "mkv", "mka", "webm", "avi"]
+    for suffix in [
+        "wav",
+        "wave",
+        "w64",
+        "flac",
+        "mp3",
+        "ogg",
+        "oga",
+        "opus",
+        "m4a",
+        "aac",
+        "aif",
+        "aiff",
+        "aifc",
+        "au",
+        "caf",
+        "sph",
+        "wma",
+        "amr",
+        "3gp",
+        "mp4",
+        "m4v",
+        "mov",
+        "mkv",
+        "mka",
+        "webm",
+        "avi",
+    ]
 )
 
 

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from emotune.errors import UserError
 from emotune.files import unguard
@@ -72,7 +73,7 @@ def _decode(path: Path) -> str:
 def _cells(text: str, separator: str) -> NumberedCells:
     csv.field_size_limit(MAX_BYTES)
     # Tab-separated files are often written with no quoting at all, so a quote that opens a cell may be plain text.
-    quoting = csv.QUOTE_NONE if separator == "\t" and not _is_well_quoted(text) else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if separator == "\t" and not _is_well_quoted(text) else csv.QUOTE_MINIMAL
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     return enumerate(reader, 1)

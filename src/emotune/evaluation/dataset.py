@@ -12,7 +12,6 @@ import numpy as np
 from emotune.audio.reader import AudioError
 from emotune.cache import fingerprint
 from emotune.corpora.item import Item
-from emotune.corpora.labels import STRESS
 from emotune.errors import UserError
 from emotune.evaluation.intake import Entry, check, is_stress_only, read_corpus, reject_bad, transcribed
 from emotune.evaluation.recipe import Recipe
@@ -148,15 +147,15 @@ def prepare(recipe: Recipe, workspace: Workspace, cache_dir: Path) -> Dataset:
     dataset = Dataset(recipe, workspace, items, sounds, tuple(classes), labels, skipped, notes, was_transcribed)
     if stress_test and not scenario.stress_rule(classes):
         raise UserError(
-            f"test_data has only stress labels, but scenario={scenario.name} gives no stress score. Use scenario={STRESS}."
+            f"test_data has only stress labels, but scenario={scenario.name} gives no stress score. Try another."
         )
     if recipe.reads("text") and _words_say_nothing(items, labels):
         notes.append(
-            "The transcripts carry no signal: the same few sentences occur in every class, so text alone can only score at chance."
+            "The transcripts carry no signal: the same few sentences occur in every class, "
+            "so text alone can only score at chance."
         )
-    say(
-        f"{len(items)} items, {len(classes)} classes, {len({*dataset.splitter.speakers} - {None}) or 'unknown'} speakers, {len(dataset.folds)} test fold(s)."
-    )
+    speakers = len({*dataset.splitter.speakers} - {None}) or "unknown"
+    say(f"{len(items)} items, {len(classes)} classes, {speakers} speakers, {len(dataset.folds)} test fold(s).")
     dataset.seconds = time.perf_counter() - started
     return dataset
 

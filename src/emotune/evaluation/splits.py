@@ -74,7 +74,7 @@ class Splitter:
             is_test = np.array([item.split == "test" for item in self.items])
             if is_test.all() or not is_test.any():
                 raise UserError(
-                    f"The {'training' if is_test.any() else 'test'} split is empty: the split column gives it no usable row. "
+                    f"The {'training' if is_test.any() else 'test'} split is empty: the split column gives it no row. "
                     "Mark some rows, remove the column, or use split=cv."
                 )
             folds = [Fold(everything[~is_test], everything[is_test])]
@@ -132,8 +132,8 @@ class Splitter:
             members = np.flatnonzero(self.labels == label)
             if len(np.unique(self.groups[members])) == 1:
                 raise UserError(
-                    f"Only one speaker ({self.items[members[0]].speaker}) has the class {name}, so it cannot be both learnt "
-                    "and tested on unseen speakers. Add speakers, or leave it out with scenario.classes=[...]."
+                    f"Only one speaker ({self.items[members[0]].speaker}) has the class {name}, so it cannot be "
+                    "tested on unseen speakers. Add speakers, or leave it out with scenario.classes=[...]."
                 )
 
     def _by_speaker(self, items: np.ndarray, count: int, share: float | None) -> list[Fold]:
@@ -175,7 +175,7 @@ class Splitter:
         folds = _folds(items, fold_of[twin_of], 1 if share else count)
         if not all(len(fold.held_out) and len(fold.train) for fold in folds):
             raise UserError(
-                f"A split is empty: {len(first)} distinct items are too few for it. Add data, or change the split's size."
+                f"A split is empty: {len(first)} distinct items are too few for it. Add data, or resize the split."
             )
         return folds
 

@@ -107,10 +107,10 @@ class _Extractor:
 
 
 def _identity(settings: Settings) -> list[Any]:
-    nested = [
-        _identity(part) for name in settings.__struct_fields__ if isinstance(part := getattr(settings, name), Settings)
-    ]
-    return [describe(settings), file_fingerprint(Path(inspect.getfile(type(settings)))), nested]
+    parts = (getattr(settings, name) for name in settings.__struct_fields__)
+    nested = [_identity(part) for part in parts if isinstance(part, FeatureSet)]
+    kinds = [kind for kind in type(settings).__mro__ if issubclass(kind, FeatureSet) and kind is not FeatureSet]
+    return [describe(settings), [file_fingerprint(Path(inspect.getfile(kind))) for kind in kinds], nested]
 
 
 def _unpacked(entry: dict[str, np.ndarray]) -> list[np.ndarray]:

@@ -62,7 +62,7 @@ class TextEncoder(TransformersEncoder, frozen=True):
         longest = min(tokenizer.model_max_length, self.config["max_position_embeddings"] - 2)
         encoded = tokenizer(list(inputs), truncation=True, max_length=longest, return_overflowing_tokens=True)
         parts = encoded["input_ids"]
-        order, states = sorted(range(len(parts)), key=lambda part: -len(parts[part])), {}
+        order, states = sorted(range(len(parts)), key=lambda part: -len(parts[part])), dict[int, Tensor]()
         while order:
             count = max(1, TOKENS_PER_BATCH // len(parts[order[0]]))
             batch, order = order[:count], order[count:]
@@ -73,7 +73,10 @@ class TextEncoder(TransformersEncoder, frozen=True):
                 part: own[:, : len(parts[part])] for part, own in zip(batch, self._states(**padded), strict=True)
             }
         texts = np.array(encoded["overflow_to_sample_mapping"])
-        return [torch.cat([states[part] for part in np.flatnonzero(texts == text)], 1) for text in range(len(inputs))]
+        return [
+            torch.cat([states[part] for part in np.flatnonzero(texts == text).tolist()], 1)
+            for text in range(len(inputs))
+        ]
 
 
 @cache

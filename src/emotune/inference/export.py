@@ -35,7 +35,7 @@ class Graph(nn.Module):
 
 
 def export_onnx(classifier: Classifier, target: Path) -> float:
-    """Returns the largest difference between onnxruntime and torch, on another batch size and length than was traced."""
+    """Returns the largest difference between onnxruntime and torch, on other sizes than were traced."""
     try:
         import onnx
         import onnxruntime

@@ -63,7 +63,7 @@ def _looks_like_path(text: str) -> bool:
 
 
 def pieces(index: int, source: Source, rate: int, segment_over: Seconds | None) -> Iterator[Piece]:
-    """At least one. A whole recording longer than `segment_over` is streamed, and gives one for each stretch of speech."""
+    """At least one. A recording longer than `segment_over` is streamed, and gives one for each stretch of speech."""
     item, array = source
     if item.start is not None or item.end is not None:
         segment_over = segment_over if segment_over == 0 else None
@@ -83,13 +83,13 @@ def pieces(index: int, source: Source, rate: int, segment_over: Seconds | None) 
             start = item.start or 0.0
             yield Piece(index, item.having(start=start, end=item.end or start + held / rate), np.concatenate(head))
             return
-        start = None
+        has_speech = False
         for offset, samples in speech_segments(chain(head, blocks), rate):
-            start = (item.start or 0) + offset
+            start, has_speech = (item.start or 0) + offset, True
             yield Piece(
                 index, item.having(start=start, end=start + len(samples) / rate, text=None), samples, is_segment=True
             )
-        if start is None:
+        if not has_speech:
             raise AudioError("no speech was found in it.", "no_speech")
     except AudioError as error:
         yield Piece(index, item, error=error)

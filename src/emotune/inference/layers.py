@@ -30,7 +30,7 @@ def layer_outputs(branch: Branch, examples: Examples, items: np.ndarray) -> dict
     hooks = [
         module.register_forward_hook(
             lambda _module, _inputs, output, into=seen[name]: into.append(output.flatten(0, -2))
-        )  # type: ignore[misc]
+        )
         for name, module in watched.items()
     ]
     for batch in chunked(rows, 64):

@@ -207,8 +207,8 @@ class Predictor:
         row |= {"status": "ok", "predicted": self.classes[probabilities.argmax()]}
         row |= {f"p_{name}": float(p) for name, p in zip(self.classes, probabilities, strict=True)}
         if stress := self.saved.classifier.stress:
-            row["p_stress"] = float(stress.score(probabilities[None])[0])
-            row["stress"] = STRESS if row["p_stress"] > stress.threshold else NON_STRESS
+            row["p_stress"] = score = float(stress.score(probabilities[None])[0])
+            row["stress"] = STRESS if score > stress.threshold else NON_STRESS
         if analysed.sound and self.saved.familiarity:
             row["unfamiliar"] = self.saved.familiarity.flags(analysed.sound, distance)
         return row
@@ -220,7 +220,7 @@ def _speakers(group: Sequence[Analysed]) -> np.ndarray:
     counts = Counter(name for name, entry in zip(names, group, strict=True) if entry.sound)
     if few := [name for name, count in counts.items() if count < MIN_CLIPS_PER_SPEAKER]:
         raise UserError(
-            f"This model was trained with per_speaker=true and needs {MIN_CLIPS_PER_SPEAKER} or more clips of each speaker, "
+            f"With per_speaker=true a model needs {MIN_CLIPS_PER_SPEAKER} or more clips of each speaker, "
             f"but {few[0]} has {counts[few[0]]}. Pass a manifest with a speaker column."
         )
     return np.array(names)

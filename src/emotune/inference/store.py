@@ -33,7 +33,7 @@ class SavedModel:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        classifier, tensors = self.classifier, {}
+        classifier, tensors = self.classifier, State()
         for index, branch in enumerate(classifier.branches):
             branch.features.save_weights(folder / f"features{index}")
             for member, state in enumerate(branch.members):

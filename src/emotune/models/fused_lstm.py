@@ -174,7 +174,7 @@ class FusedBiLSTM(torch.autograd.Function):
         return torch.from_numpy(outputs)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         kernel, recurrent = context.weights
         shapes = context.shape, kernel.shape, recurrent.shape, (len(kernel), 2, kernel.shape[3])
         inputs, *weights, bias = (np.zeros(shape, f32) for shape in shapes)

@@ -116,7 +116,7 @@ class SparseLookup(torch.autograd.Function):
         return look_up(table, ranks)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         known = context.ranks > 0  # row 0, for unknown words and padding, stays zero
         places = torch.stack([_member_of(context.ranks).expand_as(known)[known], context.ranks[known]])
         return torch.sparse_coo_tensor(places, gradient[known], context.shape, check_invariants=False), None

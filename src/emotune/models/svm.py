@@ -49,7 +49,7 @@ class SVM(SolvedModel, frozen=True):
                 machine = SVC(C=c, kernel="precomputed").fit(gram, labels == label, weights)
                 duals[label, machine.support_], intercepts[label] = machine.dual_coef_[0], machine.intercept_[0]
             used = duals.any(0)
-            states.append(linear_state(duals[:, used], intercepts) | {"support": vectors[used].float()})
+            states.append(linear_state(duals[:, used], intercepts) | {"support": torch.from_numpy(matrix[used])})
         return states
 
 

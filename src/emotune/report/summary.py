@@ -30,7 +30,7 @@ def headline(metrics: Metrics) -> str:
     subject = "Against proxy labels only, the model" if metrics["protocol"]["labels"] == "proxy" else "The model"
     return (
         f"{subject} recognises {percent(test['uar'])} of each class on average (UAR; 95% interval {interval(test)}, "
-        f"over {test['uar_ci_over']}). Always answering the commonest class would score {percent(test['majority']['uar'])}. "
+        f"over {test['uar_ci_over']}). The majority class alone scores {percent(test['majority']['uar'])}. "
         f"It was tested on {test['items']:,} items, by {protocol(metrics)}."
     )
 

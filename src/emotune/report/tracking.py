@@ -49,9 +49,7 @@ def tracking(tracker: Tracker, folder: Path) -> Iterator[Any]:
                 action(*arguments, folder)
         except Exception as error:
             is_working = False
-            say(
-                f"The tracker failed ({type(error).__name__}: {str(error)[:200]}). The results on disk are not affected."
-            )
+            say(f"The tracker failed ({type(error).__name__}: {str(error)[:200]}). The results on disk are safe.")
 
     try:
         yield lambda record: attempt(tracker.send, record)

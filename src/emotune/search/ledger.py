@@ -55,7 +55,8 @@ class Ledger:
             if changed := sorted(key for key in keys if before.get(key) != now.get(key)):
                 details = "; ".join(f"{key} was {before.get(key)} and is {now.get(key)}" for key in changed[:4])
                 raise UserError(
-                    f"{complaint} since the study in {self.plan.folder} began: {details}. Undo that, or use a new output_dir."
+                    f"{complaint} since the study in {self.plan.folder} began: {details}. "
+                    "Undo that, or use a new output_dir."
                 )
 
     def trials(self) -> list[FrozenTrial]:

@@ -57,7 +57,7 @@ class RandomForest(Method, frozen=True):
 
 
 class Proposer:
-    """Keeps a private study in which pruned and failed trials count as complete, since samplers ignore them otherwise."""
+    """Asks a private study where pruned and failed trials count as complete, or samplers would ignore them."""
 
     # Past this many trials, the surrogate is fitted to the best half of them and the latest, so its cost stays level.
     MEMORY = 150

@@ -17,7 +17,7 @@ STUDY_FILE = "study.db"
 
 
 def without_password(url: str) -> str:
-    """Moves a password to the environment, where PostgreSQL's client and every worker find it and no file records it."""
+    """Moves a password to the environment, where every worker's client finds it and no file records it."""
     for pattern in _PASSWORDS:
         if match := re.search(pattern, url):
             os.environ["PGPASSWORD"] = unquote(match[2])

@@ -61,7 +61,9 @@ def _run_trial(trial: FrozenTrial, ledger: Ledger, proposer: Proposer, dataset: 
         proposer.propose(number, ledger.history()) if number else plan.defaults
     )
     ledger.assign(trial, params)
-    race = Race(plan.settings.keep, 1 / len(dataset.classes), lambda: ledger.trials()[:number], partial(ledger.report, trial))
+    race = Race(
+        plan.settings.keep, 1 / len(dataset.classes), lambda: ledger.trials()[:number], partial(ledger.report, trial)
+    )
     started, notes = time.perf_counter(), dict[str, Any]()
     try:
         state, score = TrialState.COMPLETE, cross_validate(dataset, plan.recipe_for(params), folds, plan.settings, race)
@@ -81,9 +83,7 @@ def common_fault(ledger: Ledger) -> str | None:
         return None
     crashed = [trial for trial in trials if not trial.user_attrs.get("diverged")]
     is_hopeless = len(crashed) >= FAILURES_BEFORE_STOPPING or len(trials) >= min(ledger.plan.settings.trials, 20)
-    return (
-        trials[0].user_attrs["error"] if is_hopeless and ledger.trials()[0].state != TrialState.RUNNING else None
-    )
+    return trials[0].user_attrs["error"] if is_hopeless and ledger.trials()[0].state != TrialState.RUNNING else None
 
 
 def write_trials(ledgers: Sequence[Ledger]) -> None:

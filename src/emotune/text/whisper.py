@@ -60,13 +60,14 @@ class WhisperTranscriber(Transcriber, frozen=True):
         return [language, settings.task_to_id["transcribe"], settings.no_timestamps_token_id]
 
     def _decode(self, windows: Sequence[np.ndarray]) -> list[str]:
-        """Greedy decoding. Unlike `generate`, one pass gives the language and the chance of silence, and finished clips leave the batch."""
+        """Greedy. Unlike `generate`, it encodes once for language, silence and words, and drops finished clips."""
         model, processor = _load(self.weights)
         settings, where = model.generation_config, model.device
         spectra = processor.feature_extractor(list(windows), sampling_rate=RATE, return_tensors="pt").input_features
         # One clip at a time keeps the encoder's activations in the processor's cache.
         heard = torch.cat([model.model.encoder(one[None].to(where, model.dtype))[0] for one in spectra])
-        live, memory = torch.arange(len(windows), device=where), None
+        live = torch.arange(len(windows), device=where)
+        memory: Any = None
 
         def step(tokens: torch.Tensor) -> torch.Tensor:
             nonlocal memory
@@ -96,7 +97,7 @@ class WhisperTranscriber(Transcriber, frozen=True):
                 if not going.any():
                     break
                 live, tokens, heard = live[going], tokens[going], heard[going]
-                memory.batch_select_indices(going.nonzero()[:, 0])  # type: ignore[attr-defined]
+                memory.batch_select_indices(going.nonzero()[:, 0])
             for window, token in zip(live.tolist(), tokens.tolist(), strict=True):
                 written[window].append(token)
             logits = step(tokens[:, None])

@@ -68,7 +68,7 @@ class FoldsDataModule(LightningDataModule):
         size = min(self.problem.batches.batch_size, len(self.row_labels))
         shape = max(-(-len(self.rows[member]) // size) for member in np.flatnonzero(running)), len(self.jobs), size
         rows, partners, shares = np.full(shape, -1), np.full(shape, -1), np.zeros(shape)
-        for member in np.flatnonzero(running):
+        for member in np.flatnonzero(running).tolist():
             random = np.random.default_rng([self.jobs[member].seed, epoch])
             plan = self._shuffled(self.rows[member], size, random)
             rows[: len(plan), member] = plan

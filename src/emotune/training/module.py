@@ -70,7 +70,7 @@ class ClassifierModule(LightningModule):
         return torch.stack(totals).sum(0).cpu().numpy() / (self.stepper.counts - counts_before).clip(1)
 
     def _review_epoch(self, losses: np.ndarray) -> None:
-        members = np.flatnonzero(self.running)
+        members = np.flatnonzero(self.running).tolist()
         epoch = self.epochs_done = self.epochs_done + 1
         self._require_finite(losses[members])
         patience = self.problem.trainer.patience

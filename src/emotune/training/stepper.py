@@ -25,7 +25,15 @@ def compile_rule(rule: Callable[..., Any]) -> Callable[..., None]:
     register_jitable(**COMPILE)(rule)
 
     def update(
-        weights: Any, first: Any, second: Any, gradient: Any, rows: Any, per_member: int, decay: Any, lr: Any, corrections: Any
+        weights: Any,
+        first: Any,
+        second: Any,
+        gradient: Any,
+        rows: Any,
+        per_member: int,
+        decay: Any,
+        lr: Any,
+        corrections: Any,
     ) -> None:
         for index in range(len(rows)):
             row = rows[index]
@@ -61,7 +69,7 @@ class Stepper:
         # Zero marks a member that sits this step out.
         corrections = (active[:, None] / (1 - np.power(BETAS, self.counts.clip(1)[:, None]))).astype(np.float32)
         members, rate = len(active), np.float32(lr)
-        update = compile_rule(self.rule) if self.is_compiled else self._update_tensors
+        update: Callable[..., None] = compile_rule(self.rule) if self.is_compiled else self._update_tensors
         factors = corrections if self.is_compiled else torch.from_numpy(corrections).to(self.parameters[0].device)
         for index, gradient in enumerate(gradients):
             if gradient is None:
