@@ -12,6 +12,8 @@ import pytest
 from helpers import ROOT, read_rows
 
 PASSWORD = "hunter2swordfish"
+# Set this to submitit_slurm on a machine that is its own one-node cluster.
+LAUNCHER = os.environ.get("EMOTUNE_TEST_LAUNCHER", "submitit_local")
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def test_launched_workers_share_a_study_and_outlive_one_of_them(tmp_path, postgr
         sys.executable,
         ROOT / "sweep.py",
         "-m",
-        "hydra/launcher=submitit_local",
+        f"hydra/launcher={LAUNCHER}",
         *space,
         *search,
         f"output_dir={tmp_path}",
@@ -66,11 +68,9 @@ def test_launched_workers_share_a_study_and_outlive_one_of_them(tmp_path, postgr
     while not (tmp_path / "trials.csv").exists() or len(read_rows(tmp_path / "trials.csv")) < 4:
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.05)
-    jobs = [
-        child
-        for child in psutil.Process(process.pid).children(True)
-        if "submitit.core._submit" in child.cmdline() and not child.children()
-    ]
+    named = (p for p in psutil.process_iter(["cmdline"]) if str(tmp_path) in " ".join(p.info["cmdline"] or ()))
+    jobs = [job for job in named if "submitit.core._submit" in job.info["cmdline"] and "python" in job.name()]
+    jobs = [job for job in jobs if not job.children()]
     assert len(jobs) == 2
     jobs[0].kill()
     output = process.communicate(timeout=240)[0]

@@ -19,7 +19,7 @@ PARTS: dict[str, Part] = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 SEXES = {"f": "female", "w": "female", "woman": "female", "m": "male", "man": "male"}
-CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d*\.?\d+(?:e-?\d+)?)\s*s?")
+CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d*\.?\d+(?:e[-+]?\d+)?)\s*s?")
 
 
 class Manifest(Corpus, frozen=True):

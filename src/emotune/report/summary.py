@@ -31,7 +31,7 @@ def headline(metrics: Metrics) -> str:
     return (
         f"{subject} recognises {percent(test['uar'])} of each class on average (UAR; 95% interval {interval(test)}, "
         f"over {test['uar_ci_over']}). The majority class alone scores {percent(test['majority']['uar'])}. "
-        f"It was tested on {test['items']:,} items, by {protocol(metrics)}."
+        f"It was tested on {test['items']:,} items, using {protocol(metrics)}."
     )
 
 
