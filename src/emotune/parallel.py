@@ -30,9 +30,6 @@ def process_context() -> Any:
 
 
 def core_count() -> int:
-    """Cores that this process may use; 1 inside a worker."""
-    if multiprocessing.parent_process() is not None:
-        return 1
     from joblib import cpu_count
 
     return int(cpu_count())
@@ -78,7 +75,7 @@ def map_unordered(work: Callable[[T], R], tasks: Iterable[T], workers: int | Non
 
     `work`, and the data it holds, reach each worker once. Tasks are drawn only as workers need them.
     """
-    tasks = iter(tasks)
+    tasks, workers = iter(tasks), 1 if multiprocessing.parent_process() else workers
     first = list(islice(tasks, 2))
     if len(first) > 1:
         first += islice(tasks, max(0, (workers := workers or core_count()) - 2))

@@ -53,6 +53,20 @@ def test_label_folders_are_found_at_any_level(tmp_path, layout):
     assert [(item.label, item.speaker) for item in items] == [("anger", "ann"), ("sad", "bo")]
 
 
+def test_labels_are_told_from_speaker_and_split_folders_or_asked_for(tmp_path):
+    touch(tmp_path / "a", "train/ann/anger/1.wav", "train/ann/sad/2.wav", "test/bo/sad/3.wav")
+    items = read("folders", tmp_path / "a", "data.speaker_pattern='/([a-z]+)/'")
+    assert {(i.split, i.speaker, i.label) for i in items} == {
+        ("train", "ann", "anger"),
+        ("train", "ann", "sad"),
+        ("test", "bo", "sad"),
+    }
+    touch(tmp_path / "b", "ann/up/1.wav", "ann/down/2.wav", "bo/up/3.wav")
+    with pytest.raises(UserError, match="1 for ann, bo or 2 for down, up"):
+        read("folders", tmp_path / "b")
+    assert {item.label for item in read("folders", tmp_path / "b", "data.label_level=2")} == {"up", "down"}
+
+
 def test_a_copy_inside_the_corpus_is_not_a_label(tmp_path):
     touch(tmp_path, "anger/a.wav", "sad/b.wav", "copy/anger/a.wav", "copy/sad/b.wav")
     assert {item.label for item in read("folders", tmp_path)} == {"anger", "sad"}

@@ -106,11 +106,20 @@ def test_the_interval_is_over_speakers_when_there_are_enough():
     assert by_clip["uar_ci"] == pytest.approx([0.5 - 1.96 * 0.5 / 600**0.5, 0.5 + 1.96 * 0.5 / 600**0.5], abs=0.005)
 
 
-@pytest.mark.parametrize("classes", [["anger", "non_anger"], ["non_stress", "stress"], ["non_sad", "sad"]])
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["anger", "non_anger"],
+        ["non_stress", "stress"],
+        ["non_sad", "sad"],
+        ["calm", "stress"],
+        ["neutral", "non_neutral"],
+    ],
+)
 def test_binary_f1_is_the_named_class_s(classes):
     labels, predicted = np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])
     assert scores(labels, predicted, classes, [None] * 4)["f1"] == pytest.approx(
-        0.8 if classes[0] == "anger" else 2 / 3
+        0.8 if classes[0] in ("anger", "neutral") else 2 / 3
     )
 
 
@@ -185,7 +194,7 @@ def test_a_second_corpus_is_tested_on_the_shared_classes(tmp_path, demo):
         tmp_path / "run", *manifest(tmp_path / "a.csv", demo[:240]), *tests, "scenario=emotion", "model=linear"
     )
     assert metrics["data"]["classes"] == ["anger", "happy", "neutral", "sad"] and metrics["test"]["items"] == 96
-    assert metrics["protocol"]["speaker_independent"] and "40 training clips" in metrics["notes"][0]
+    assert metrics["protocol"]["speaker_independent"] and "40 training items" in metrics["notes"][0]
 
 
 def test_augmented_copies_are_trained_on_but_never_tested(tmp_path, demo):
@@ -205,3 +214,17 @@ def test_corpora_can_be_joined_and_a_nested_copy_counts_once(tmp_path, demo):
         tmp_path / "run", *manifest(tmp_path / "m.csv", demo[80:]), *also, "scenario=emotion", "model=linear"
     )
     assert metrics["data"]["items"] == 240 + 20 and metrics["protocol"]["speaker_independent"]
+
+
+def test_an_added_corpus_is_never_tested_and_never_holds_a_test_speaker():
+    items = [Item(speaker=f"s{n // 10}", split="also" if n >= 35 else None) for n in range(60)]
+    folds = Splitter(SPLITS["cv"], items, np.arange(60) % 2, ["a", "b"], [None] * 60).test_folds()
+    assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(35))
+    assert all({*range(40, 60)} <= {*train} and (35 in train) == (34 in train) for train, _ in folds)
+
+
+def test_stress_levels_and_contradictions_are_not_guessed_at(tmp_path, demo):
+    rows = [{"path": row["path"], "label": str(n % 2)} for n, row in enumerate(demo[:8])]
+    rows += [rows[0] | {"label": "yes"}, {"path": demo[9]["path"], "label": "2"}]
+    message = refusal("train", *manifest(tmp_path / "m.csv", rows), "scenario=stress", f"output_dir={tmp_path / 'run'}")
+    assert message.startswith("error: 3 of 10") and "reads '2'" in message and "same recording" in message

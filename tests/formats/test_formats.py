@@ -21,11 +21,17 @@ SAMPLES = sorted(Path(__file__).parent.glob("version*.txt"))
 def probes():
     time = np.arange(RATE) / RATE
     noise = np.sin(1e4 * time**2 * 7.3) * np.sin(9e3 * time**3)
-    return [((tone(hertz, 1) * (1.2 + np.sin(9 * time)) + 0.02 * noise).astype(np.float32), RATE) for hertz in (110, 240)]
+    return [
+        ((tone(hertz, 1) * (1.2 + np.sin(9 * time)) + 0.02 * noise).astype(np.float32), RATE) for hertz in (110, 240)
+    ]
 
 
 def study_table(path):
-    rows = [{"text": f"{word} day {'abcdef'[n % 6] * (1 + n // 6)}", "label": word} for word in ("sad", "happy") for n in range(24)]
+    rows = [
+        {"text": f"{word} day {'abcdef'[n % 6] * (1 + n // 6)}", "label": word}
+        for word in ("sad", "happy")
+        for n in range(24)
+    ]
     return write_rows(path, rows)
 
 
@@ -40,7 +46,9 @@ def test_stored_models_give_the_answers_they_gave(stored):
     assert len(expected) >= 5
     for name, probabilities in expected.items():
         model = package.load(stored / name)
-        result = model.predict(probes()) if model.reads_audio else model.predict(texts=["It made me furious!", "so calm"])
+        result = (
+            model.predict(probes()) if model.reads_audio else model.predict(texts=["It made me furious!", "so calm"])
+        )
         np.testing.assert_allclose(result.filter(like="p_"), probabilities, atol=2e-3, err_msg=name)
 
 

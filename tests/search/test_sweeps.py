@@ -238,7 +238,7 @@ def test_with_cross_validation_the_search_is_nested(tmp_path, demo):
             "model.autoencoder.code_units=32",
             "model=autoencoder_attention",
         ],
-        ["model=linear", "features=choice(acoustic204,frames)"],
+        ["model=linear", "features=choice(acoustic204,frames)", "audio.trim_db=choice(31,32)", "workers=2"],
     ],
 )
 def test_other_models_and_keys_can_be_searched(tmp_path, arguments):

@@ -60,7 +60,10 @@ def test_text_scenarios_learn_and_score_stress(tmp_path, scenario, positive):
 def test_an_emotion_model_is_tested_on_a_corpus_with_only_stress_labels(tmp_path, demo):
     tests = manifest(
         tmp_path / "m.csv",
-        [{"text": row["text"], "label": "stress" if row["stress"] == "yes" else "not stressed"} for row in demo],
+        [
+            {"text": "So. " + row["text"], "label": "stress" if row["stress"] == "yes" else "not stressed"}
+            for row in demo
+        ],
     )
     metrics = train(tmp_path / "run", "scenario=5", "model=linear", *(f"test_{argument}" for argument in tests))
     assert (

@@ -73,13 +73,13 @@ def from_array(samples: Any, source_rate: int, rate: int) -> np.ndarray:
 
 
 def _check_file(path: Path) -> None:
-    if not path.is_file():
-        raise AudioError("there is no such file. Check the path; a table's paths are relative to the table.")
     try:
+        if not path.is_file():
+            raise AudioError("there is no such file. Check the path; a table's paths are relative to the table.")
         with path.open("rb") as file:
             head = file.read(32)
     except OSError as error:
-        raise AudioError(f"it cannot be opened ({error.strerror}). Check its permissions.") from None
+        raise AudioError(f"it cannot be opened ({error.strerror}). Check its name and permissions.") from None
     if not head:
         raise AudioError("the file is empty. Copy or record it again.")
     if head.startswith(b"version https://git-lfs"):

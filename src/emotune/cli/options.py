@@ -25,7 +25,7 @@ def parse(kind: type[S], arguments: list[str]) -> S:
         if len(value) > 1 and value[0] == value[-1] in "'\"":  # quoted as Hydra wants it
             value = value[1:-1]
         group, _, name = key.partition(".")
-        if not equals or group not in kind.__struct_fields__:
+        if not equals or group not in kind.__struct_fields__ or bool(name) != (group == "columns"):
             raise UserError(f"{key} is not an option.{suggestion(key, kind.__struct_fields__)}\n\n{usage}")
         if name:
             values.setdefault(group, {})[name] = value  # type: ignore[index]

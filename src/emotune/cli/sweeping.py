@@ -54,6 +54,8 @@ def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: l
 
     fixed = fixed_overrides(arguments)
     config, fixed = suited_to_data(resolved(compose(fixed)), fixed, compose)
+    if config["search"]["racing"] is False:  # the paper's protocol has no early stopping of any kind
+        fixed = ["trainer.patience=null", *fixed]
     space = read_space(arguments, fixed, compose)
     config = space.configurator.config(space.defaults)
     settings, tracker = run_settings(config), build(Tracker, config["logger"], "logger")

@@ -32,11 +32,14 @@ def transcribe(composed: DictConfig) -> None:
             "Usage: emotune transcribe input=PATH output=OUT.csv, or data=NAME data.path=PATH in place of input."
         )
     output = new_file(config["output"], settings.overwrite)
-    items = (
-        items_at(Path(config["input"]).expanduser())
-        if config["input"]
-        else read_corpus(recipe.corpora[0], recipe, settings.cache_folder)
-    )
+    if config["input"]:
+        if output.exists() and output.samefile(config["input"]):
+            raise UserError(
+                "The output has only emotune's own columns, so it cannot replace the input. Name a new file."
+            )
+        items = items_at(Path(config["input"]).expanduser(), config["columns"], FIELDS)
+    else:
+        items = read_corpus(recipe.corpora[0], recipe, settings.cache_folder)
     # Text that is already there may have been corrected by hand.
     sounds = survey(
         [item if item.text is None else item.having(path=None) for item in items], recipe.audio, settings.workspace
@@ -60,7 +63,7 @@ def transcribe(composed: DictConfig) -> None:
     write_csv(output, columns, rows)
     say(f"Wrote {len(rows)} row(s) to {output}")
     faults = [
-        (item, item.problem or (s if isinstance(s, AudioError) and s.status == "unreadable" else None))
+        (item, s if isinstance(s, AudioError) and s.status == "unreadable" else item.problem)
         for item, s in zip(items, sounds, strict=True)
     ]
     if unreadable := [f"  {item.name}: {fault}" for item, fault in faults if fault]:

@@ -16,6 +16,8 @@ class Corpus(Settings, frozen=True, kw_only=True):
 
     synthetic: ClassVar[bool] = False
     may_lack_audio: ClassVar[bool] = False
+    has_own_speakers: ClassVar[bool] = True
+    """Its speaker 03 is not another corpus's 03. A user's tables and folders may well hold the same people."""
 
     def read(self, root: Path) -> list[Item]:
         raise NotImplementedError

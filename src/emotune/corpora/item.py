@@ -9,7 +9,8 @@ from emotune.settings import Seconds
 
 MAX_TEXT = 100_000
 
-Part = Literal["train", "validation", "test"]
+Part = Literal["train", "validation", "test", "also"]
+"""`also` marks an added corpus, which is only ever trained on."""
 
 
 class Item(msgspec.Struct, frozen=True, gc=False):

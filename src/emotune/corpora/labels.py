@@ -16,6 +16,7 @@ _SPELLINGS = {
     STRESS: "stressed",
     NON_STRESS: "nonstress no_stress not_stress not_stressed non_stressed unstressed",
 }
+EMOTIONS = frozenset({*_SPELLINGS, "neutral", "calm"} - {STRESS, NON_STRESS})
 _CANONICAL = {other: name for name, others in _SPELLINGS.items() for other in others.split()}
 _STRESS_VALUES = dict.fromkeys([STRESS, "yes", "y", "true", "1", "1.0", "1,0"], True) | dict.fromkeys(
     [NON_STRESS, "no", "n", "false", "0", "0.0", "0,0"], False

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -24,6 +25,7 @@ CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d*\.?\d+(?:e[-+]?\d+)?)\s*s?")
 
 class Manifest(Corpus, frozen=True):
     may_lack_audio: ClassVar[bool] = True
+    has_own_speakers: ClassVar[bool] = False
 
     columns: dict[str, str] = {}  # noqa: RUF012 - a Struct copies its defaults
     """The table's own name for each of `FIELDS`, where it differs."""
@@ -32,12 +34,14 @@ class Manifest(Corpus, frozen=True):
         return read_manifest(root, self.columns)
 
 
-def read_manifest(table: Path, columns: dict[str, str] | None = None) -> list[Item]:
-    names = {field: column_key((columns or {}).get(field, field)) for field in FIELDS}
+def read_manifest(table: Path, columns: dict[str, str] | None = None, fields: Sequence[str] = FIELDS) -> list[Item]:
+    if unknown := [key for key in columns or () if key not in FIELDS]:
+        raise UserError(f"columns.{unknown[0]} maps nothing. The columns are {', '.join(FIELDS)}.")
+    names = {field: column_key((columns or {}).get(field, field)) for field in fields}
     items, present = [], set[str]()
     for place, cells in read_table(table, (names["path"], names["text"]), set(names.values())):
         present.update(cells)
-        items.append(_item({field: cells.get(name, "") for field, name in names.items()}, table.parent, place))
+        items.append(_item({field: cells.get(names.get(field, ""), "") for field in FIELDS}, table.parent, place))
     if not items:
         raise UserError(f"{table} has no rows. Add one for each recording or text.")
     # A speaker column that is silently missed would put a speaker on both sides of the split.
@@ -50,7 +54,7 @@ def _item(row: Row, folder: Path, place: str) -> Item:
     sex = row["sex"].lower()
     item = Item(
         canonical(row["label"]),
-        (folder / Path(row["path"].replace("\\", "/")).expanduser()).absolute() if row["path"] else None,
+        (folder / row["path"].replace("\\", "/")).absolute() if row["path"] else None,
         text=row["text"] or None,
         speaker=" ".join(row["speaker"].split()) or None,
         sex=SEXES.get(sex, sex) or None,

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -36,6 +37,7 @@ def read_table(
     The header is the first line with one of the columns `any_of`. `names` stands in for a header the file lacks.
     """
     _check_size(path)
+    number = 1
     try:
         if path.suffix.lower() in (".jsonl", ".ndjson"):
             rows = _json_rows(path, wanted)
@@ -48,7 +50,7 @@ def read_table(
                 raise UserError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit. Use a part of it.")
             yield f"{path.name} row {number}", row
     except csv.Error as error:
-        raise UserError(f"{path} is not a well-formed table: {error}. Look for a stray quotation mark.") from None
+        raise UserError(f"{path} is malformed after row {number}: {error}. Look for a stray quotation mark.") from None
 
 
 def _check_size(path: Path) -> None:
@@ -125,7 +127,7 @@ def _keyed(path: Path, body: NumberedCells, keys: Sequence[str], wanted: Collect
         if path.suffix.lower() != ".xlsx" and any(cell.strip() for cell in cells[len(keys) :]):
             raise UserError(f"{path} row {number} has more cells than the header. Quote text that holds the separator.")
         row = {key: unguard(cells[place].strip()) if place < len(cells) else "" for key, place in places.items()}
-        if not all(column_key(cell) == key for key, cell in row.items()):  # joined files repeat the header
+        if len(keys) == 1 or list(map(column_key, cells)) != list(keys):  # joined files repeat the header
             yield number, row
 
 
@@ -151,8 +153,13 @@ def _json_rows(path: Path, wanted: Collection[str]) -> Iterator[tuple[int, Row]]
                 record = {column_key(key): value for key, value in json.loads(line).items()}
             except (ValueError, AttributeError, RecursionError):
                 raise UserError(f"{path} row {number} is not a JSON object. Write one object a line.") from None
+            if nested := [key for key in wanted if isinstance(record.get(key), list | dict)]:
+                raise UserError(f"{path} row {number} has several values for {nested[0]}. Give one.")
             yield number, {key: _text(record[key]).strip() for key in wanted if key in record}
 
 
 def _text(value: object) -> str:
+    """A typed cell as it would be written. Tools that turn a column into floats write NaN for gaps and 3.0 for 3."""
+    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
+        return "" if math.isnan(value) else str(int(value))
     return "" if value is None else str(value)

@@ -46,15 +46,7 @@ class Dataset:
 
     @cached_property
     def splitter(self) -> Splitter:
-        # Many people say the same words, so equal texts are twins only where nothing else tells items apart.
-        contents = [
-            sound.fingerprint
-            if sound
-            else None
-            if item.speaker or not item.text
-            else " ".join(item.text.casefold().split())
-            for item, sound in zip(self.items, self.sounds, strict=True)
-        ]
+        contents = [Entry(*pair).content for pair in zip(self.items, self.sounds, strict=True)]
         return Splitter(self.recipe.split, self.items, self.labels, self.classes, contents)
 
     @cached_property
@@ -80,7 +72,7 @@ class Dataset:
         rows = [
             (i.text, i.speaker_key, i.split, s and s.fingerprint) for i, s in zip(self.items, self.sounds, strict=True)
         ]
-        return fingerprint(rows, self.labels, self.classes)
+        return fingerprint(rows, self.labels, self.classes, [fold.held_out for fold in self.folds])
 
     def examples(self, features: FeatureSet, recipe: Recipe) -> Examples:
         """`recipe` may differ from the dataset's own in what a search varies."""
@@ -115,7 +107,8 @@ class Dataset:
 
 def prepare(recipe: Recipe, workspace: Workspace, cache_dir: Path) -> Dataset:
     started, scenario, notes = time.perf_counter(), recipe.scenario, list[str]()
-    everything = [item for corpus in recipe.corpora for item in read_corpus(corpus, recipe, cache_dir)]
+    everything, *added = (read_corpus(corpus, recipe, cache_dir) for corpus in recipe.corpora)
+    everything += [item.having(split="also") for items in added for item in items]
     entries = check(_taking_part(everything, recipe), recipe, workspace, for_stress=scenario.target == "stress")
     stress_test = False
     if recipe.test_corpus:
@@ -155,7 +148,8 @@ def prepare(recipe: Recipe, workspace: Workspace, cache_dir: Path) -> Dataset:
             "so text alone can only score at chance."
         )
     speakers = len({*dataset.splitter.speakers} - {None}) or "unknown"
-    say(f"{len(items)} items, {len(classes)} classes, {speakers} speakers, {len(dataset.folds)} test fold(s).")
+    named = ", ".join(classes[:8]) + ", ..." * (len(classes) > 8)
+    say(f"{len(items)} items, {speakers} speakers, {len(dataset.folds)} test fold(s), {len(classes)} classes: {named}")
     dataset.seconds = time.perf_counter() - started
     return dataset
 
@@ -168,11 +162,11 @@ def _joined(training: list[Entry], tests: list[Entry], recipe: Recipe, notes: li
     """One list whose `split` marks the test corpus as the test set."""
     if recipe.split.kind != "holdout":
         raise UserError(f"test_data is the test set, so split={recipe.split.kind} has no meaning. Remove one of them.")
-    tested = {sound.fingerprint for _, sound in tests if sound}
+    tested = {entry.content for entry in tests} - {None}
     training = [entry for entry in training if entry.item.split != "test"]
-    unseen = [(item, sound) for item, sound in training if not (sound and sound.fingerprint in tested)]
+    unseen = [entry for entry in training if entry.content not in tested]
     if len(unseen) < len(training):
-        notes.append(f"{len(training) - len(unseen)} training clips were left out because test_data holds them too.")
+        notes.append(f"{len(training) - len(unseen)} training items were left out because test_data holds them too.")
     return [Entry(item.having(split=item.split or "train"), sound) for item, sound in unseen] + [
         Entry(item.having(split="test"), sound) for item, sound in tests
     ]

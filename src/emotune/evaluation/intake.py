@@ -8,7 +8,7 @@ from typing import NamedTuple
 from emotune.audio.reader import AudioError
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.item import MAX_TEXT, Item
-from emotune.corpora.labels import NON_STRESS, STRESS
+from emotune.corpora.labels import EMOTIONS, NON_STRESS, STRESS, stress_value
 from emotune.errors import UserError
 from emotune.evaluation.recipe import Recipe
 from emotune.features.survey import Sound, Workspace, survey
@@ -22,12 +22,19 @@ class Entry(NamedTuple):
     item: Item
     sound: Sound | None
 
+    @property
+    def content(self) -> str | None:
+        """Equal for twins. Many people say the same words, so a text counts only where there is no speaker."""
+        if self.sound:
+            return self.sound.fingerprint
+        return " ".join(self.item.text.casefold().split()) if self.item.text and not self.item.speaker else None
+
 
 def read_corpus(corpus: Corpus, recipe: Recipe, cache_dir: Path) -> list[Item]:
     root = corpus.locate(cache_dir)
     items = corpus.read_words(root) if recipe.scenario.target == "word" else corpus.read(root)
     others = {other.name for other in (*recipe.corpora, recipe.test_corpus) if other}
-    if len(others) > 1:  # speaker 03 of one corpus is not speaker 03 of another
+    if len(others) > 1 and corpus.has_own_speakers:
         items = [item.having(speaker=f"{corpus.name}/{item.speaker}") if item.speaker else item for item in items]
     return items
 
@@ -44,27 +51,21 @@ def check(items: Sequence[Item], recipe: Recipe, workspace: Workspace, *, for_st
     """Marks each bad item with its problem. Copies of a file under the same name are dropped."""
     _require_input(items, recipe)
     items = [_checked_row(item, recipe, for_stress) for item in items]
-    heard = [item if recipe.reads("audio") or item.text is None else Item() for item in items]
+    if for_stress and any(stress_value(item.label) is not None for item in items):
+        items = [_checked_stress(item) for item in items]
     entries, seen = [], set()
-    for item, sound in zip(items, survey(heard, recipe.audio, workspace), strict=True):
+    for item, sound in zip(items, survey(items, recipe.audio, workspace), strict=True):
         if isinstance(sound, AudioError):
-            entries.append(Entry(item.failing(str(sound)), None))
+            is_needed = recipe.reads("audio") or item.text is None
+            entries.append(Entry(item.failing(str(sound)) if is_needed else item, None))
             continue
         if sound and item.path:
-            if (
-                copy := (
-                    sound.fingerprint,
-                    item.path.stem.lower(),
-                    item.start,
-                    item.label,
-                    item.speaker_key,
-                    item.split,
-                )
-            ) in seen:
+            copy = sound.fingerprint, item.having(path=item.path.stem.lower(), row=None)
+            if copy in seen:
                 continue
             seen.add(copy)
         entries.append(Entry(item, sound))
-    return _without_contradictions(entries)
+    return _without_contradictions(entries, recipe, for_stress)
 
 
 def reject_bad(entries: Sequence[Entry], recipe: Recipe) -> list[Item]:
@@ -118,14 +119,24 @@ def _checked_row(item: Item, recipe: Recipe, for_stress: bool) -> Item:
     return item
 
 
-def _without_contradictions(entries: list[Entry]) -> list[Entry]:
+def _checked_stress(item: Item) -> Item:
+    """Beside labels that mean yes and no, an unknown one (a level 2, say) must not pass for an emotion."""
+    if item.stress is None and stress_value(item.label) is None and item.label not in EMOTIONS:
+        return item.failing(f"its label reads {item.label!r}, which is neither stress nor non-stress. Write yes or no.")
+    return item
+
+
+def _without_contradictions(entries: list[Entry], recipe: Recipe, for_stress: bool) -> list[Entry]:
+    def label_of(item: Item) -> str:
+        return (STRESS if recipe.scenario.stress_of(item) else NON_STRESS) if for_stress else item.label
+
     by_label: dict[str, dict[str, Item]] = defaultdict(dict)
     for item, sound in entries:
         if sound:
-            by_label[sound.fingerprint].setdefault(item.label, item)
+            by_label[sound.fingerprint].setdefault(label_of(item), item)
     for index, (item, sound) in enumerate(entries):
         if sound and len(twins := by_label[sound.fingerprint]) > 1:
-            other = next(twin for label, twin in twins.items() if label != item.label)
-            problem = f"it is labelled {item.label}, but the same recording is {other.label} in {other.name}. Keep one."
+            label, other = next(pair for pair in twins.items() if pair[0] != label_of(item))
+            problem = f"it is labelled {label_of(item)}, but the same recording is {label} in {other.name}. Keep one."
             entries[index] = Entry(item.failing(problem), None)
     return entries

@@ -43,10 +43,14 @@ class Scenario(Settings, frozen=True):
     def stress_of(self, item: Item) -> bool:
         """The given stress label, or else the proxy."""
         given = self.given_stress(item)
-        return any(label in self.stress_proxy for label in (item.label, *item.other_labels)) if given is None else given
+        return (
+            any(label in map(canonical, self.stress_proxy) for label in (item.label, *item.other_labels))
+            if given is None
+            else given
+        )
 
     def stress_rule(self, classes: Sequence[str]) -> StressRule | None:
-        scored = [STRESS] if STRESS in classes else self.stress_score
+        scored = [STRESS] if STRESS in classes else list(map(canonical, self.stress_score))
         places = tuple(index for index, name in enumerate(classes) if name in scored)
         return StressRule(places) if self.target != "word" and 0 < len(places) < len(classes) else None
 

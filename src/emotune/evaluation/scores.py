@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from emotune.corpora.labels import STRESS
+
+BASELINES = ("0", "no", "false", "neutral", "calm")
 RESAMPLES = 2000
 MIN_SPEAKERS = 5
 CALIBRATION_BINS = 10
@@ -38,7 +41,9 @@ def scores(
         "items": len(labels),
     }
     if len(classes) == 2:
-        positive = int(classes[0].startswith("non_") or classes[0] in ("0", "no", "false", "neutral"))
+        # The class that the task looks for: stress, or the one that is not a negation or a baseline.
+        ranks = [(name == STRESS, not name.startswith("non_"), name not in BASELINES) for name in classes]
+        positive = int(ranks[1] > ranks[0])
         result["f1"] = float(f1_score(labels, predicted, pos_label=positive, zero_division=0))
     return result
 

@@ -66,12 +66,13 @@ class Splitter:
 
     @property
     def is_official(self) -> bool:
-        return self.settings.kind == "holdout" and any(item.split for item in self.items)
+        return self.settings.kind == "holdout" and any(item.split not in (None, "also") for item in self.items)
 
     def test_folds(self) -> list[Fold]:
-        settings, everything = self.settings, np.arange(len(self.items))
+        is_added = np.array([item.split == "also" for item in self.items])
+        settings, everything, added = self.settings, np.flatnonzero(~is_added), np.flatnonzero(is_added)
         if self.is_official:
-            is_test = np.array([item.split == "test" for item in self.items])
+            is_test = np.array([item.split == "test" for item in self.items])[everything]
             if is_test.all() or not is_test.any():
                 raise UserError(
                     f"The {'training' if is_test.any() else 'test'} split is empty: the split column gives it no row. "
@@ -80,11 +81,13 @@ class Splitter:
             folds = [Fold(everything[~is_test], everything[is_test])]
         else:
             share = None if settings.kind == "cv" else settings.test_size
-            if settings.kind == "random" or not any(self.speakers):
+            if settings.kind == "random" or not any(self.speakers[index] for index in everything):
                 folds = self._stratified(everything, settings.folds, share)
             else:
-                self._require_speakers(2 if share else settings.folds)
+                self._require_speakers(everything, 2 if share else settings.folds)
                 folds = self._by_speaker(everything, settings.folds, share)
+        kin = self.twins if settings.kind == "random" else self.groups
+        folds = [Fold(np.union1d(train, added[~np.isin(kin[added], kin[test])]), test) for train, test in folds]
         for fold in folds:
             if absent := self._absent(fold.train):
                 raise UserError(
@@ -120,8 +123,8 @@ class Splitter:
     def _absent(self, items: np.ndarray) -> list[str]:
         return [name for label, name in enumerate(self.classes) if label not in self.labels[items]]
 
-    def _require_speakers(self, needed: int) -> None:
-        if (count := len(np.unique(self.groups))) < needed:
+    def _require_speakers(self, items: np.ndarray, needed: int) -> None:
+        if (count := len(np.unique(self.groups[items]))) < needed:
             remedy = (
                 f"Set split.folds={count}"
                 if count > 1

@@ -21,7 +21,7 @@ class Encoder(FeatureSet, frozen=True, kw_only=True):
     weights: Pretrained
     layers: tuple[Count, Count]
     """The first and the last used, from 1. Later ones are never loaded."""
-    pooling: Literal["mean", "mean_std", "sequence"]
+    pooling: Literal["mean", "mean_std", "start_middle_end", "sequence"]
     frames_per_step: Count = 1
     """Encoder frames averaged into each step of a sequence."""
 
@@ -65,6 +65,8 @@ class Encoder(FeatureSet, frozen=True, kw_only=True):
         if self.pooling == "sequence":
             steps = torch.nn.functional.avg_pool1d(states.mean(0).T, self.frames_per_step, ceil_mode=True)
             return steps.T.half()
+        if self.pooling == "start_middle_end":  # the mean of each third, which keeps the order of a word's sounds
+            return torch.nn.functional.adaptive_avg_pool1d(states.transpose(1, 2), 3).transpose(1, 2).reshape(1, -1)
         summaries = [states.mean(1), states.std(1, correction=0)][: 1 + (self.pooling == "mean_std")]
         return torch.stack(summaries, 1).reshape(1, -1)
 

@@ -1,7 +1,7 @@
 """From what a user hands over to the clips and texts to be labelled."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Real
@@ -18,6 +18,8 @@ from emotune.corpora.manifest import read_manifest
 from emotune.corpora.tables import TABLE_SUFFIXES
 from emotune.errors import UserError
 from emotune.settings import Seconds
+
+INPUT_FIELDS = ("path", "text", "speaker", "start", "end")
 
 Source = tuple[Item, tuple[Any, int] | None]
 """An item and, for audio in memory, its samples and rate."""
@@ -39,6 +41,8 @@ def gather(inputs: Any, reads_text: bool, columns: dict[str, str] | None = None)
         raise UserError("An array needs its sampling rate. Pass (samples, rate).")
     if isinstance(inputs, tuple | list) and len(inputs) == 2 and isinstance(inputs[1], Real) and np.ndim(inputs[0]):
         return [(Item(), (inputs[0], int(inputs[1])))]  # type: ignore[call-overload]
+    if inputs is None or (isinstance(inputs, float) and np.isnan(inputs)):  # a gap in a DataFrame's column
+        return [(Item(), None)]
     if isinstance(inputs, str) and reads_text and not _looks_like_path(inputs):
         return [(Item(text=inputs), None)]
     if isinstance(inputs, str | os.PathLike):
@@ -48,12 +52,12 @@ def gather(inputs: Any, reads_text: bool, columns: dict[str, str] | None = None)
     raise UserError(f"Cannot label a {type(inputs).__name__}. Pass paths, texts or (samples, rate) pairs.")
 
 
-def items_at(path: Path, columns: dict[str, str] | None = None) -> list[Item]:
+def items_at(path: Path, columns: dict[str, str] | None = None, fields: Sequence[str] = INPUT_FIELDS) -> list[Item]:
     if path.is_dir():
         if not (files := find_files(path)):
             raise UserError(f"{path} holds no recordings. Name a folder of audio or video files.")
         return [Item(path=file) for file in files]
-    return read_manifest(path, columns) if path.suffix.lower() in TABLE_SUFFIXES else [Item(path=path)]
+    return read_manifest(path, columns, fields) if path.suffix.lower() in TABLE_SUFFIXES else [Item(path=path)]
 
 
 def _looks_like_path(text: str) -> bool:

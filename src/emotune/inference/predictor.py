@@ -80,7 +80,8 @@ class Predictor:
         import pandas as pd
 
         sources = gather(inputs, self.reads_text)
-        sources += [(Item(text=text), None) for text in ([texts] if isinstance(texts, str) else texts)]
+        texts = [texts] if isinstance(texts, str) else texts
+        sources += [(Item(text=None if pd.isna(text) else str(text)), None) for text in texts]
         rows = self.rows(sources, segment, codes, workers)
         return pd.DataFrame(rows, columns=self.columns(rows))
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from msgspec import structs
 from optuna import TrialPruned
 from optuna.trial import FrozenTrial
 
@@ -48,8 +47,6 @@ class Race:
 def cross_validate(
     dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], settings: SearchSettings, race: Race
 ) -> float:
-    if not settings.racing:  # the paper's protocol has no early stopping of any kind
-        recipe = replace(recipe, trainer=structs.replace(recipe.trainer, patience=None))
     problems = problems_of(dataset, recipe, Cache(None))
     jobs = [job_for(problems[0], *fold, [recipe.seed, index]) for index, fold in enumerate(folds)]
 
