@@ -1,6 +1,7 @@
 """Speed and memory beside the peers. Run it on an idle machine."""
 
 import json
+import re
 import shutil
 import statistics
 import wave
@@ -39,7 +40,7 @@ def fit(bench):
         ),
         (
             "goemotions_2",
-            [*bench.corpus("goemotions"), "scenario=2", "trainer.patience=null", "trainer.max_epochs=4"],
+            [*bench.corpus("goemotions"), "scenario='2'", "trainer.patience=null", "trainer.max_epochs=4"],
             4 * 5,
         ),
     ):
@@ -55,38 +56,45 @@ def cold_runs(bench):
         row(name, ours["wall"], ours["seconds"]["report"], round(ours["megabytes"]))
 
 
-def sweeps(bench):
+def _sweep(bench, name, arguments, sample):
     """The peers run a sample of the same trials for a few hundred steps each, and are scaled to full length."""
     common = [*bench.corpus("ravdess"), "scenario=emotion"]
     row("sweep", "trials", "emotune s", "stock Lightning s", "ratio", "Keras s", "ratio", "outside trials", "peak MB")
-    for name, arguments, sample in (("unraced", ["search.racing=false", "search.trials=20"], 2), ("raced", [], 7)):
-        ours = bench.run(f"speed_sweep_{name}", *common, *arguments, script="sweep.py")
-        trials = read_csv(ours["folder"] / "trials.csv")
-        chosen = trials[1::sample]
-        specs = [json.dumps([*common, *(f"{key}={trial[key]}" for key in list(trial)[4:-1])]) for trial in chosen]
+    ours = bench.run(f"speed_sweep_{name}", *common, *arguments, script="sweep.py")
+    trials = read_csv(ours["folder"] / "trials.csv")
+    chosen = trials[1::sample]
+    specs = [json.dumps([*common, *(f"{key}={trial[key]}" for key in list(trial)[4:-1])]) for trial in chosen]
 
-        def steps(trial):
-            return int(trial["trainer.max_epochs"]) * float(trial["data.train_size"]) / int(trial["data.batch_size"])
+    def steps(trial):
+        return int(trial["trainer.max_epochs"]) * float(trial["data.train_size"]) / int(trial["data.batch_size"])
 
-        scale = sum(map(steps, trials)) / sum(map(steps, chosen))
-        epochs = 5 * np.array([int(trial["trainer.max_epochs"]) for trial in chosen])
-        lightning, keras = scale * float(epochs @ peer("lightning_epochs", *specs)), float("nan")
-        if name == "unraced":
-            compiling, per_epoch = np.array(peer("keras_epochs", *specs)).T
-            keras = float(len(trials) * compiling.mean() + scale * epochs @ per_epoch)  # compiled once for five folds
-        outside = 1 - sum(float(trial["seconds"]) for trial in trials) / ours["search"]["worker_seconds"]
-        wall = ours["wall"]
-        row(
-            name,
-            len(trials),
-            round(wall),
-            round(lightning),
-            lightning / wall,
-            f"{keras:.0f}",
-            keras / wall,
-            outside,
-            round(ours["megabytes"]),
-        )
+    scale = sum(map(steps, trials)) / sum(map(steps, chosen))
+    epochs = 5 * np.array([int(trial["trainer.max_epochs"]) for trial in chosen])
+    lightning, keras = scale * float(epochs @ peer("lightning_epochs", *specs)), float("nan")
+    if name == "unraced":
+        compiling, per_epoch = np.array(peer("keras_epochs", *specs)).T
+        keras = float(len(trials) * compiling.mean() + scale * epochs @ per_epoch)  # compiled once for five folds
+    outside = 1 - sum(float(trial["seconds"]) for trial in trials) / ours["search"]["worker_seconds"]
+    wall = ours["wall"]
+    row(
+        name,
+        len(trials),
+        round(wall),
+        round(lightning),
+        lightning / wall,
+        f"{keras:.0f}",
+        keras / wall,
+        outside,
+        round(ours["megabytes"]),
+    )
+
+
+def unraced_sweep(bench):
+    _sweep(bench, "unraced", ["search.racing=false", "search.trials=20"], 2)
+
+
+def raced_sweep(bench):
+    _sweep(bench, "raced", [], 7)
 
 
 def prediction(bench):
@@ -125,12 +133,18 @@ def _sample(bench, name, paths):
     return folder
 
 
+def _is_intact(sphere):
+    content = sphere.read_bytes()
+    return len(content) == 1024 + 2 * int(re.search(rb"sample_count -i (\d+)", content)[1])
+
+
 def transcription(bench):
     import jiwer
 
     from emotune.text.cleaning import words
 
-    paths = sorted((bench.data / "timit-sample").rglob("*.wav"))
+    # Some of the sample's files have lost a byte, and are loud noise from there on.
+    paths = [path for path in sorted((bench.data / "timit-sample").rglob("*.wav")) if _is_intact(path)]
     folder, output = _sample(bench, "sentences", paths), bench.work / "sentences.csv"
     theirs = measure("benchmarks/peers.py", "pipeline_transcripts", folder)
     arguments = [
@@ -178,6 +192,46 @@ def autoencoder(bench):
         row(size, theirs, ours, theirs / ours)
 
 
+def scale(bench):
+    """Ten times the usual size. Clips are shifted 0.6 s spans of EmoDB; texts are GoEmotions' with words rotated."""
+    from emotune.corpora.emodb import EmoDB
+    from emotune.corpora.goemotions import GoEmotions
+    from emotune.files import write_csv
+
+    clips, comments = EmoDB(name="").read(bench.data / "emodb"), GoEmotions(name="").read(bench.data / "goemotions")
+
+    def clip(number):
+        item, start = clips[number % len(clips)], 0.15 + 0.01 * (number // len(clips))
+        return {"path": item.path, "label": item.label, "speaker": item.speaker, "start": start, "end": start + 0.6}
+
+    def comment(number):
+        item, turn = comments[number % len(comments)], number // len(comments)
+        words = item.text.split()
+        return {"text": " ".join(words[turn:] + words[:turn]), "label": item.label}
+
+    row("items", "s", "ms an item", "peak MB")
+    for make, usual, arguments in (
+        (clip, 1500, ["scenario=emotion"]),
+        (comment, 40_000, ["scenario=2", "trainer.max_epochs=2"]),
+    ):
+        for count in (usual, 10 * usual):
+            write_csv(table := bench.work / "scale.csv", list(make(0)), map(make, range(count)))
+            data = "data=manifest", f"data.path={table}", "data.skip_bad=true"
+            ours = bench.run(f"scale_{count}", *data, *arguments, "trainer.members=2", cold=True)
+            row(f"{count} {make.__name__}s", ours["wall"], 1000 * ours["wall"] / count, round(ours["megabytes"]))
+
+
 if __name__ == "__main__":
-    parts = (extraction, fit, cold_runs, sweeps, prediction, transcription, encoder, autoencoder)
+    parts = (
+        extraction,
+        fit,
+        cold_runs,
+        unraced_sweep,
+        raced_sweep,
+        prediction,
+        transcription,
+        encoder,
+        autoencoder,
+        scale,
+    )
     Bench(__doc__, {part.__name__: part for part in parts})

@@ -3,10 +3,6 @@ defaults:
   - override /features: whisper
   - override /model: linear
 
-features:
-  weights:
-    name: openai/whisper-medium
-  layers: [8, 13]
 audio:
   normalize: true
   window_seconds: 10.0

@@ -9,7 +9,6 @@ model:
   input_dropout: 0.0
   label_smoothing: 0.0
   mixup: 0.0
-  shortcut: false
 optimizer:
   schedule: constant
 trainer:

@@ -13,4 +13,3 @@ step_units: 16
 input_dropout: 0.4
 label_smoothing: 0.3
 mixup: 0.0
-shortcut: false

@@ -12,6 +12,7 @@ from helpers import (
     RATE,
     ROOT,
     emotune,
+    encode,
     manifest,
     probabilities,
     read_rows,
@@ -133,6 +134,19 @@ def test_arrays_match_files_and_unfamiliar_audio_is_flagged(trained, demo):
     assert all(
         flag in found for flag, found in zip(["level", "bandwidth", "features"], result.unfamiliar[2:], strict=True)
     )
+
+
+def test_a_clip_in_any_format_keeps_its_answer(tmp_path, trained, demo):
+    samples = read(Path(demo[0]["path"]), RATE)
+    write_wav(tmp_path / "0.wav", samples)
+    write_wav(tmp_path / "1 one side.WAV", np.stack([0 * samples, samples], 1))
+    encode(tmp_path / "2.wav", samples, "aiff", "pcm_s24be")
+    encode(tmp_path / "3 é [a=b], c.flac", samples, "flac", "flac", 96_000)
+    encode(tmp_path / "4.mp4", samples, "mp4", "aac", 44_100, video=True)
+    encode(tmp_path / "5.opus", samples, "ogg", "libopus", 48_000)
+    emotune("predict", f"model={trained}", f"input={tmp_path}", f"output={tmp_path / 'out.csv'}")
+    found = probabilities(read_rows(tmp_path / "out.csv"))
+    assert len(found) == 6 and np.abs(found[:3] - found[0]).max() < 1e-4 and np.abs(found - found[0]).max() < 0.1
 
 
 def test_a_long_recording_gives_a_timeline(tmp_path, trained, demo):

@@ -37,7 +37,6 @@ class BiLSTMCNN(NeuralModel, frozen=True):
     step_units: Units
     """Width of what enters the first LSTM at each step."""
     input_dropout: Rate
-    shortcut: bool = False
 
     stackable: ClassVar[bool] = True
 
@@ -118,23 +117,13 @@ class Body(nn.Module):
         self.dense = Dense(model.init, filters * (len(layout.groups) if self.fixed_length else 2), model.dense_units)
         self.dropout = MemberDropout(model.dropout)
         self.output = Dense(model.init, model.dense_units, classes)
-        self.shortcut = None
-        if model.shortcut:
-            self.shortcut = Dense(
-                model.init, model.step_units * (len(layout.groups) if self.fixed_length else 1), classes
-            )
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         activate = ACTIVATIONS[self.activation]
         steps, lengths = self.entry(features, lengths)
         maps = activate(self._convolve(self.second(self.first(steps, lengths), lengths)))
         summary = maps.flatten(2) if self.fixed_length else _pool(maps, lengths)
-        logits = self.output(self.dropout(activate(self.dense(summary))))
-        if self.shortcut is None:
-            return logits
-        return logits + self.shortcut(
-            steps.flatten(2) if self.fixed_length else steps.sum(2) / lengths.clamp(min=1).sqrt()[..., None]
-        )
+        return self.output(self.dropout(activate(self.dense(summary))))
 
     def _convolve(self, states: Tensor) -> Tensor:
         """Applies each tap to every step and then shifts the few filters, which is cheaper than shifting the states."""

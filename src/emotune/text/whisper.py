@@ -9,13 +9,17 @@ from typing import Any, ClassVar, Self
 import msgspec
 import numpy as np
 import torch
+from torch.nn.functional import gelu
 
 from emotune.audio.activity import split_at_pauses
 from emotune.errors import UserError
+from emotune.parallel import chunked
 from emotune.pretrained import Pretrained, device
 from emotune.text.transcriber import RATE, Transcriber, Transcript
 
 WINDOW_SECONDS = 30
+# A short clip is padded to this instead. With much less silence after the words, Whisper starts to repeat itself.
+SHORT_WINDOW_SECONDS, LEAST_PADDING_SECONDS = 15, 5
 # Whisper can loop on noise. No language is spoken faster than this.
 TOKENS_PER_SECOND = 15
 NO_SPEECH_PROBABILITY = 0.6
@@ -39,8 +43,14 @@ class WhisperTranscriber(Transcriber, frozen=True):
     def transcribe(self, clips: Sequence[np.ndarray]) -> list[Transcript]:
         parts = [split_at_pauses(clip, RATE, WINDOW_SECONDS) for clip in clips]
         windows = [window for clip in parts for window in clip]
-        batches = (windows[start : start + self.batch_size] for start in range(0, len(windows), self.batch_size))
-        texts = (text for batch in batches for text in self._decode(batch))
+        written = [""] * len(windows)
+        for seconds in set(map(_context, windows)):
+            for batch in chunked(
+                (n for n, window in enumerate(windows) if _context(window) == seconds), self.batch_size
+            ):
+                for number, text in zip(batch, self._decode([windows[n] for n in batch], seconds), strict=True):
+                    written[number] = text
+        texts = iter(written)
         return [Transcript(" ".join(filter(None, islice(texts, len(clip))))) for clip in parts]
 
     def _prompt(self, model: Any, processor: Any) -> list[int | None]:
@@ -59,19 +69,21 @@ class WhisperTranscriber(Transcriber, frozen=True):
                 )
         return [language, settings.task_to_id["transcribe"], settings.no_timestamps_token_id]
 
-    def _decode(self, windows: Sequence[np.ndarray]) -> list[str]:
+    def _decode(self, windows: Sequence[np.ndarray], seconds: int) -> list[str]:
         """Greedy. Unlike `generate`, it encodes once for language, silence and words, and drops finished clips."""
         model, processor = _load(self.weights)
         settings, where = model.generation_config, model.device
-        spectra = processor.feature_extractor(list(windows), sampling_rate=RATE, return_tensors="pt").input_features
+        spectra = processor.feature_extractor(
+            list(windows), sampling_rate=RATE, max_length=seconds * RATE, return_tensors="pt"
+        ).input_features
         # One clip at a time keeps the encoder's activations in the processor's cache.
-        heard = torch.cat([model.model.encoder(one[None].to(where, model.dtype))[0] for one in spectra])
+        heard = torch.cat([_encoded(model.model.encoder, one[None].to(where, model.dtype)) for one in spectra])
         live = torch.arange(len(windows), device=where)
         memory: Any = None
 
         def step(tokens: torch.Tensor) -> torch.Tensor:
             nonlocal memory
-            states = model.model.decoder(tokens, encoder_hidden_states=heard, past_key_values=memory, use_cache=True)
+            states = model.model.decoder(tokens, encoder_hidden_states=heard, cache=memory, use_cache=True)
             memory = states.past_key_values
             return model.proj_out(states[0][:, -1]).float()
 
@@ -102,6 +114,21 @@ class WhisperTranscriber(Transcriber, frozen=True):
                 written[window].append(token)
             logits = step(tokens[:, None])
         return [processor.tokenizer.decode(tokens).strip() for tokens in written]
+
+
+def _context(window: np.ndarray) -> int:
+    return (
+        SHORT_WINDOW_SECONDS if len(window) / RATE + LEAST_PADDING_SECONDS <= SHORT_WINDOW_SECONDS else WINDOW_SECONDS
+    )
+
+
+def _encoded(encoder: Any, spectrum: torch.Tensor) -> torch.Tensor:
+    """The stock forward pass insists on 30 s."""
+    states = gelu(encoder.conv2(gelu(encoder.conv1(spectrum)))).transpose(1, 2)
+    states = states + encoder.embed_positions.weight[: states.shape[1]]
+    for layer in encoder.layers:
+        states = layer(states, None)
+    return encoder.layer_norm(states)
 
 
 @cache
