@@ -1,5 +1,6 @@
 """One single-threaded worker process per core: at these sizes a second thread gains nothing."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -18,6 +19,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _work: Callable[[Any], Any]
+
+if sys.platform == "linux":
+    # A child that collected its parent's garbage would wait for ever on a decoder's threads, which it does not have.
+    os.register_at_fork(after_in_child=gc.freeze)
 
 
 def process_context() -> Any:

@@ -1,3 +1,4 @@
+import gc
 from http.server import BaseHTTPRequestHandler
 
 import numpy as np
@@ -8,6 +9,8 @@ from helpers import RATE, encode, recipe, serving, tone, write_wav
 from emotune.audio.activity import speech_segments
 from emotune.audio.augmentation import EFFECTS, augment
 from emotune.audio.reader import AudioError, from_array, read
+from emotune.cli.main import importing
+from emotune.parallel import map_unordered
 
 CLEAN = tone(seconds=1) * np.hanning(RATE).astype(np.float32)
 
@@ -155,3 +158,13 @@ def test_augmentations_do_what_they_name():
     for name in EFFECTS:
         assert np.array_equal(augment(CLEAN, RATE, name, 1), augment(CLEAN, RATE, name, 1))
         assert not np.array_equal(augment(CLEAN, RATE, name, 1), CLEAN)
+
+
+def collect(_):
+    return gc.collect() >= 0
+
+
+def test_a_worker_does_not_hang_on_the_decoders_that_its_parent_left(tmp_path):
+    with importing():  # as if no collection had happened to run since the decoding
+        read(write_wav(tmp_path / "a.wav", CLEAN), 8000)
+        assert [result for _, result in map_unordered(collect, range(2), 2)] == [True, True]

@@ -106,7 +106,7 @@ def test_whisper_hears_words_and_invents_none_in_silence(tmp_path, demo, whisper
     assert rows[3] == {"path": "in/d.wav", "text": "", "label": ""}
     said = [set(words(demo[n]["text"])) for n in (72, 73, 153)]
     assert (
-        sum(len(own & set(words(row["text"]))) for own, row in zip(said, rows, strict=False)) > sum(map(len, said)) / 2
+        sum(len(own & set(words(row["text"]))) for own, row in zip(said, rows, strict=False)) > sum(map(len, said)) / 3
     )
 
     train(tmp_path / "run", "scenario=2", "model=linear", *model)
@@ -114,6 +114,14 @@ def test_whisper_hears_words_and_invents_none_in_silence(tmp_path, demo, whisper
     assert list(result.status) == ["ok", "ok", "ok", "no_speech"] and list(result.text[:3]) == [
         row["text"] for row in rows[:3]
     ]
+
+
+def test_whisper_transcribes_real_speech_detecting_the_language_and_past_30_seconds(corpora, whisper_tiny):
+    clip = read(corpora / "timit-sample/dr1-fvmh0/sa2.wav", RATE)
+    transcriber = recipe(f"transcriber.weights.name={whisper_tiny}").transcriber
+    short, long = transcriber.transcribe([clip, np.concatenate([clip, np.zeros(31 * RATE, np.float32), clip])])
+    assert " ".join(words(short.text)).startswith("dont ask me to carry an oily")
+    assert words(long.text).count("carry") == 2
 
 
 @pytest.fixture

@@ -22,7 +22,8 @@ WINDOW_SECONDS = 30
 SHORT_WINDOW_SECONDS, LEAST_PADDING_SECONDS = 15, 5
 # Whisper can loop on noise. No language is spoken faster than this.
 TOKENS_PER_SECOND = 15
-NO_SPEECH_PROBABILITY = 0.6
+# Whisper's own rule: words are dropped only when it both suspects silence and is unsure of them.
+NO_SPEECH_PROBABILITY, UNSURE_LOG_PROBABILITY = 0.6, -1.0
 
 
 class WhisperTranscriber(Transcriber, frozen=True):
@@ -84,11 +85,11 @@ class WhisperTranscriber(Transcriber, frozen=True):
         def step(tokens: torch.Tensor) -> torch.Tensor:
             nonlocal memory
             states = model.model.decoder(tokens, encoder_hidden_states=heard, cache=memory, use_cache=True)
-            memory = states.past_key_values
+            memory = states.cache
             return model.proj_out(states[0][:, -1]).float()
 
         logits = step(torch.full_like(live, settings.decoder_start_token_id)[:, None])
-        silent = logits.softmax(-1)[:, settings.no_timestamps_token_id - 1] > NO_SPEECH_PROBABILITY
+        seems_silent = logits.softmax(-1)[:, settings.no_timestamps_token_id - 1] > NO_SPEECH_PROBABILITY
         languages = torch.tensor(list(getattr(settings, "lang_to_id", {"": 0}).values()), device=where)
         detected = languages[logits[:, languages].argmax(-1)]
         logits = step(
@@ -101,10 +102,12 @@ class WhisperTranscriber(Transcriber, frozen=True):
             [min(440, 8 + TOKENS_PER_SECOND * len(window) // RATE) for window in windows], device=where
         )
         written: list[list[int]] = [[] for _ in windows]
+        totals = torch.zeros(len(windows), device=where)
         for count in range(int(limits.max()) + 1):
             logits[:, settings.suppress_tokens] = -math.inf
-            tokens = logits[:, : settings.eos_token_id + 1].argmax(-1)
-            going = (tokens != settings.eos_token_id) & (count < limits[live]) & ~silent[live]
+            scores, tokens = logits[:, : settings.eos_token_id + 1].log_softmax(-1).max(-1)
+            totals[live] += scores
+            going = (tokens != settings.eos_token_id) & (count < limits[live])
             if not going.all():
                 if not going.any():
                     break
@@ -113,7 +116,12 @@ class WhisperTranscriber(Transcriber, frozen=True):
             for window, token in zip(live.tolist(), tokens.tolist(), strict=True):
                 written[window].append(token)
             logits = step(tokens[:, None])
-        return [processor.tokenizer.decode(tokens).strip() for tokens in written]
+        return [
+            ""
+            if silent and total / (len(tokens) + 1) < UNSURE_LOG_PROBABILITY
+            else processor.tokenizer.decode(tokens).strip()
+            for tokens, total, silent in zip(written, totals, seems_silent, strict=True)
+        ]
 
 
 def _context(window: np.ndarray) -> int:
