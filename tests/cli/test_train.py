@@ -35,6 +35,13 @@ def test_the_script_leaves_its_files_says_little_and_its_config_repeats_it(tmp_p
     assert (tmp_path / "again/predictions.csv").read_bytes() == (folder / "predictions.csv").read_bytes()
 
 
+def test_the_script_fails_with_one_line():
+    result = script("train.py", "model.dropout=2")
+    assert (
+        result.returncode == 1 and result.stderr.startswith("error: model.dropout=2") and result.stderr.count("\n") == 1
+    )
+
+
 def test_multirun_gives_each_seed_its_folder_and_its_result(tmp_path):
     emotune("train", "-m", *QUICK, "seed=0,1", f"output_dir={tmp_path}")
     assert read_rows(tmp_path / "0/predictions.csv") != read_rows(tmp_path / "1/predictions.csv")

@@ -9,13 +9,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from emotune.cli.hydra_app import run_app
-from emotune.cli.main import STARTED, importing
+from emotune.cli.main import STARTED, importing, plain_errors
 
 
 def run(arguments: list[str]) -> None:
     run_app("train", train, arguments)
 
 
+@plain_errors()  # before Hydra adds a line of its own
 def train(composed: DictConfig) -> None:
     with importing():
         from emotune.cli.config import as_yaml, recipe_from, resolved, run_settings, suited_to_data

@@ -6,6 +6,7 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from emotune.cli.hydra_app import run_app
+from emotune.cli.main import plain_errors
 from emotune.cli.options import new_file
 from emotune.errors import UserError
 from emotune.files import write_csv
@@ -16,6 +17,7 @@ def run(arguments: list[str]) -> None:
     run_app("transcribe", transcribe, arguments)
 
 
+@plain_errors()
 def transcribe(composed: DictConfig) -> None:
     from emotune.audio.reader import AudioError
     from emotune.cli.config import recipe_from, resolved, run_settings
