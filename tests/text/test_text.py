@@ -96,15 +96,15 @@ def test_transcripts_without_signal_are_pointed_out(tmp_path, demo):
     assert "no signal" in train(tmp_path / "run", *data, "scenario=2", "model=linear")["notes"][0]
 
 
-def test_whisper_hears_words_and_invents_none_in_silence(tmp_path, demo, whisper_tiny):
-    clips = [read(Path(demo[n]["path"]), RATE) for n in (72, 73, 153)]
-    for name, samples in zip("abcd", [*clips, np.zeros(RATE)], strict=True):
+def test_whisper_hears_words_and_invents_none_in_noise(tmp_path, demo, whisper_tiny):
+    clips = [read(Path(demo[n]["path"]), RATE) for n in (73, 74, 153)]
+    for name, samples in zip("abcd", [*clips, np.random.default_rng(0).normal(0, 0.02, 3 * RATE)], strict=True):
         write_wav(tmp_path / "in" / f"{name}.wav", samples)
     model = f"transcriber.weights.name={whisper_tiny}", "transcriber.language=en"
     emotune("transcribe", f"input={tmp_path / 'in'}", f"output={tmp_path / 'out.csv'}", *model)
     rows = read_rows(tmp_path / "out.csv")
     assert rows[3] == {"path": "in/d.wav", "text": "", "label": ""}
-    said = [set(words(demo[n]["text"])) for n in (72, 73, 153)]
+    said = [set(words(demo[n]["text"])) for n in (73, 74, 153)]
     assert (
         sum(len(own & set(words(row["text"]))) for own, row in zip(said, rows, strict=False)) > sum(map(len, said)) / 3
     )

@@ -62,9 +62,12 @@ def frame_levels(samples: np.ndarray, rate: int) -> np.ndarray:
 
 
 def is_silent(levels: np.ndarray) -> bool:
-    loudest = levels.max()
-    is_steady = len(levels) >= 20 and loudest - np.percentile(levels, 10) < STEADY_DB
-    return bool(loudest < SILENCE_DB or (loudest < FAINT_DB and is_steady))
+    return bool(levels.max() < SILENCE_DB or (levels.max() < FAINT_DB and is_steady(levels)))
+
+
+def is_steady(levels: np.ndarray) -> bool:
+    """Hiss, hum or a tone: the level of speech moves far more."""
+    return bool(len(levels) >= 20 and levels.max() - np.percentile(levels, 10) < STEADY_DB)
 
 
 def active_level(samples: np.ndarray, rate: int) -> float:

@@ -12,6 +12,7 @@ import torch
 from torch.nn.functional import gelu
 
 from emotune.audio.activity import split_at_pauses
+from emotune.audio.preparation import frame_levels, is_steady
 from emotune.errors import UserError
 from emotune.parallel import chunked
 from emotune.pretrained import Pretrained, device
@@ -42,7 +43,10 @@ class WhisperTranscriber(Transcriber, frozen=True):
 
     @torch.inference_mode()
     def transcribe(self, clips: Sequence[np.ndarray]) -> list[Transcript]:
-        parts = [split_at_pauses(clip, RATE, WINDOW_SECONDS) for clip in clips]
+        parts = [
+            [part for part in split_at_pauses(clip, RATE, WINDOW_SECONDS) if not is_steady(frame_levels(part, RATE))]
+            for clip in clips
+        ]
         windows = [window for clip in parts for window in clip]
         written = [""] * len(windows)
         for seconds in set(map(_context, windows)):
