@@ -69,14 +69,14 @@ def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: l
         for features, _ in dataset.recipe.branches:
             dataset.examples(features, dataset.recipe)
         write_text(folder / NAME_FILE, name)
-        before, workers = time.perf_counter(), LocalWorkers(plan, dataset)
+        before = time.perf_counter()
         launch = _launcher(controller, context, task, fixed, folder)
-        chosen: Workers = LaunchedWorkers(launch, config, space, plan) if launch else workers
+        workers: Workers = LaunchedWorkers(launch, config, space, plan) if launch else LocalWorkers(plan, dataset)
         ledgers = search(
             plan,
             dataset,
             _identity(config, space, dataset),
-            chosen,
+            workers,
             lambda part, trial: send(_record(name, part, trial)),
         )
 
@@ -87,7 +87,7 @@ def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: l
             rows,
             list(space.searched),
             next(row for row in rows if row["number"] == winner.number),
-            chosen.count,
+            workers.count,
             time.perf_counter() - before,
         )
         with checkpoints_for(dataset, best) as checkpoints:

@@ -54,7 +54,7 @@ def fit_autoencoded(
     """Jobs that divide the same development data share one autoencoder. It sees no label and no test item."""
     by_pool: dict[bytes, list[int]] = {}
     for index, job in enumerate(jobs):
-        by_pool.setdefault(np.union1d(job.train, job.validation).tobytes(), []).append(index)
+        by_pool.setdefault(job.pool, []).append(index)
     fits = {}
     for key, indices in by_pool.items():
         pool = np.frombuffer(key, np.int64)

@@ -29,7 +29,7 @@ def fit_jobs(model: Model, problem: Problem, jobs: Sequence[Job], workers: int |
     workers = 1 if problem.trainer.accelerator == "gpu" else workers or core_count()
     stacks = workers * math.ceil(len(jobs) / (workers * MAX_STACK)) if model.stackable else len(jobs)
     if model.shares_work:  # so that no worker waits for the part that another is fitting
-        stacks = len({np.union1d(job.train, job.validation).tobytes() for job in jobs})
+        stacks = len({job.pool for job in jobs})
     groups = np.array_split(np.arange(len(jobs)), min(stacks, len(jobs)))
     fits: dict[int, Fit] = {}
     with progress(title, len(jobs)) as advance, single_threaded():

@@ -73,6 +73,11 @@ class Job:
     seed: int
     stop: float | None = None
 
+    @property
+    def pool(self) -> bytes:
+        """The development items that this job divides, in a form that can be a key."""
+        return np.union1d(self.train, self.validation).tobytes()
+
 
 @dataclass
 class Fit:
