@@ -4,5 +4,6 @@ weights:
   revision: null
   precision: auto
 layers: [4, 8]
+padding: summary
 pooling: mean_std
 frames_per_step: 5

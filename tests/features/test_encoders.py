@@ -4,6 +4,7 @@ import torch
 import transformers as hf
 from helpers import RATE, recipe, tone
 
+from emotune.audio.reader import read
 from emotune.errors import UserError
 
 CLIPS = [tone(120, 0.4), tone(200, 1.3) * np.hanning(20_800).astype(np.float32), tone(310, 0.03)]
@@ -29,9 +30,25 @@ def test_whisper_matches_the_stock_encoder_cut_to_the_clip(whisper_tiny):
     with torch.no_grad():
         expected = torch.cat(stock(spectrum, output_hidden_states=True).hidden_states[1:3])
         expected = torch.nn.functional.layer_norm(expected, expected.shape[2:])
-        features = encoder("whisper", whisper_tiny)
+        features = encoder("whisper", whisper_tiny, "features.padding=none")
         torch.testing.assert_close(features.hidden_states([CLIPS[1]], RATE)[0], expected, atol=2e-3, rtol=1e-3)
     assert not any(name.startswith("layers.2") for name in features.loaded())
+
+
+def test_the_padding_summary_comes_close_to_30_s_of_real_padding(whisper_tiny, demo_folder):
+    clip = read(min(demo_folder.rglob("*.wav")), RATE)
+    spectrum = hf.WhisperFeatureExtractor.from_pretrained(whisper_tiny)(clip, sampling_rate=RATE, return_tensors="pt")
+    with torch.no_grad():
+        padded = hf.WhisperModel.from_pretrained(whisper_tiny).encoder(**spectrum, output_hidden_states=True)
+        errors = {}
+        for padding in ("summary", "none"):
+            features = encoder("whisper", whisper_tiny, "features.layers=[1,3]", f"features.padding={padding}")
+            states = features.hidden_states([clip], RATE)[0]
+            expected = torch.nn.functional.layer_norm(
+                torch.cat(padded.hidden_states[1:4])[:, : states.shape[1]], states.shape[2:]
+            )
+            errors[padding] = (states - expected).square().mean((1, 2))
+    assert errors["summary"][0] < errors["none"][0] / 5 and (errors["summary"] < errors["none"]).all()
 
 
 @pytest.mark.parametrize("pooling", ["mean_std", "sequence"])

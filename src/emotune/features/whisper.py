@@ -1,10 +1,11 @@
 """Whisper's encoder, run on each clip's own length instead of on 30 s of padding."""
 
 import json
-from collections.abc import Sequence
-from functools import cache
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -23,9 +24,19 @@ RATE, FFT_SIZE, HOP = 16_000, 400, 160
 MAX_FRAMES = 3000
 # Clips are laid end to end for the dense layers. Few distinct sizes keep the math library's kernel cache small.
 PACKED_FRAMES, SIZE_STEP = 1024, 32
+# A summary of the padding is one frame in every PADDING_STRIDE, at the log-mel level that follows ordinary speech.
+PADDING_STRIDE, PADDING_LEVEL = 32, -0.7
+# The padding next to the speech depends on it, so this many frames of it are really computed.
+MARGIN_FRAMES = 5
+
+Attention = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+"""From a layer's number, and its queries, keys and values, to its result. Each is (1, heads, frames, head width)."""
 
 
-class Whisper(Encoder, frozen=True):
+class Whisper(Encoder, frozen=True, kw_only=True):
+    padding: Literal["summary", "none"] = "none"
+    """Whisper learnt to attend to its padding. With `summary`, clips attend to a few frames that stand for it."""
+
     width_key: ClassVar[str] = "d_model"
     depth_key: ClassVar[str] = "encoder_layers"
     batch_size: ClassVar[int] = 12
@@ -41,18 +52,19 @@ class Whisper(Encoder, frozen=True):
         )
 
     def hidden_states(self, inputs: Sequence[np.ndarray], rate: int) -> list[Tensor]:
+        weights, margin = self.loaded(), MARGIN_FRAMES * (self.padding == "summary")
         packs: list[list[Tensor]] = [[]]
         for window in inputs:
-            frames = self._embedded(from_array(window, rate, RATE))
+            samples = np.pad(from_array(window, rate, RATE), (0, 2 * HOP * margin))
+            frames = self._convolved(log_mel(samples, weights["conv1.weight"].shape[1]))
             if packs[-1] and sum(map(len, packs[-1])) + len(frames) > PACKED_FRAMES:
                 packs.append([])
-            packs[-1].append(frames)
-        return [states for pack in packs for states in self._encoded(pack)]
+            packs[-1].append(frames + weights["embed_positions.weight"][: len(frames)])
+        return [states[:, : max(1, states.shape[1] - margin)] for pack in packs for states in self._encoded(pack)]
 
-    def _embedded(self, samples: np.ndarray) -> Tensor:
+    def _convolved(self, spectrum: Tensor) -> Tensor:
         weights = self.loaded()
-        kernel = weights["conv1.weight"]
-        frames = log_mel(samples, kernel.shape[1]).to(kernel)
+        frames = spectrum.to(weights["conv1.weight"])
         for name, stride in (("conv1", 1), ("conv2", 2)):
             # As a matrix product, which unlike a convolution needs no new kernel for each length.
             patches = functional.pad(frames, (0, 0, 1, 1)).unfold(0, 3, stride).flatten(1)
@@ -60,11 +72,44 @@ class Whisper(Encoder, frozen=True):
                 _rounded_up(patches), weights[f"{name}.weight"].flatten(1), weights[f"{name}.bias"]
             )
             frames = functional.gelu(product[: len(patches)])
-        return frames.float() + weights["embed_positions.weight"][: len(frames)]
+        return frames.float()
 
     def _encoded(self, clips: list[Tensor]) -> Sequence[Tensor]:
-        weights, heads = self.loaded(), self.config["encoder_attention_heads"]
-        sizes, states, kept = [len(clip) for clip in clips], _rounded_up(torch.cat(clips)), []
+        sizes = [len(clip) for clip in clips]
+
+        def attend(layer: int, *projections: Tensor) -> Tensor:
+            by_clip = zip(*(projection.split(sizes, 2) for projection in projections), strict=True)
+            return torch.cat([self._attended(layer, *clip) for clip in by_clip], 2)
+
+        layers = list(self._layers(torch.cat(clips), attend))[self.layers[0] - 1 :]
+        states = torch.stack(layers)
+        return functional.layer_norm(states, states.shape[2:]).split(sizes, 1)  # or a few frames dominate
+
+    def _attended(self, layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        if self.padding == "none":
+            return functional.scaled_dot_product_attention(queries, keys, values)
+        size = keys.shape[2]
+        padding = self._padding_summary[layer][..., size // PADDING_STRIDE :, :]
+        keys, values = torch.cat([keys, padding[0]], 2), torch.cat([values, padding[1]], 2)
+        log_counts = functional.pad(keys.new_zeros(1, size), (0, padding.shape[3]), value=math.log(PADDING_STRIDE))
+        return functional.scaled_dot_product_attention(queries, keys, values, log_counts)
+
+    @cached_property
+    def _padding_summary(self) -> list[Tensor]:
+        """For each layer, the keys and the values of padding that hears only itself."""
+        weights, summary = self.loaded(), []
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            summary.append(torch.stack([keys, values]))
+            return functional.scaled_dot_product_attention(queries, keys, values)
+
+        frame = self._convolved(torch.full((8, weights["conv1.weight"].shape[1]), PADDING_LEVEL))[2]
+        list(self._layers(frame + weights["embed_positions.weight"][PADDING_STRIDE // 2 :: PADDING_STRIDE], attend))
+        return summary
+
+    def _layers(self, frames: Tensor, attend: Attention) -> Iterator[Tensor]:
+        """The states after each layer."""
+        weights, heads, states = self.loaded(), self.config["encoder_attention_heads"], _rounded_up(frames)
 
         def normed(name: str) -> Tensor:
             gain, offset = weights[f"{name}.weight"], weights[f"{name}.bias"]
@@ -76,19 +121,13 @@ class Whisper(Encoder, frozen=True):
         for layer in range(self.layers[1]):
             attention = f"layers.{layer}.self_attn"
             inputs = normed(f"{attention}_layer_norm")
-            projections = (dense(f"{attention}.{part}_proj", inputs)[: sum(sizes)].float() for part in "qkv")
-            by_clip = zip(
-                *(p.unflatten(1, (heads, -1)).transpose(0, 1)[None].split(sizes, 2) for p in projections), strict=True
-            )
-            attended = torch.cat(
-                [functional.scaled_dot_product_attention(*clip)[0].transpose(0, 1) for clip in by_clip]
-            )
-            states = states + dense(f"{attention}.out_proj", _rounded_up(attended.flatten(1).to(inputs.dtype)))
+            projections = (dense(f"{attention}.{part}_proj", inputs)[: len(frames)].float() for part in "qkv")
+            attended = attend(layer, *(p.unflatten(1, (heads, -1)).transpose(0, 1)[None] for p in projections))
+            merged = attended[0].transpose(0, 1).flatten(1).to(inputs.dtype)
+            states = states + dense(f"{attention}.out_proj", _rounded_up(merged))
             hidden = functional.gelu(dense(f"layers.{layer}.fc1", normed(f"layers.{layer}.final_layer_norm")))
             states = states + dense(f"layers.{layer}.fc2", hidden)
-            if layer + 1 >= self.layers[0]:
-                kept.append(functional.layer_norm(states[: sum(sizes)], states.shape[1:]))  # or a few frames dominate
-        return torch.stack(kept).split(sizes, 1)
+            yield states[: len(frames)]
 
 
 def log_mel(samples: np.ndarray, bands: int) -> Tensor:
