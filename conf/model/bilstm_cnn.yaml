@@ -11,5 +11,6 @@ loss: categorical_crossentropy
 # Beyond the paper
 step_units: 16
 input_dropout: 0.4
+input_gain: 1.0
 label_smoothing: 0.3
 mixup: 0.0

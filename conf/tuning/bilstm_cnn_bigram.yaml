@@ -3,8 +3,8 @@
 model:
   dense_units: 32
   activation: tanh
-  l2: 0.0001
-  input_dropout: 0.3
+  l2: 1.0e-06  # a strong one flattens the kernels before the embeddings, which start at zero, can learn
+  input_dropout: 0.2
   label_smoothing: 0.0
 data:
   batch_size: 64

@@ -1,7 +1,9 @@
 # @package _global_
-# Thousands of inputs and few clips: at the usual settings the input weights memorise the training speakers.
+# Thousands of inputs and few clips: random input weights stay as noise, and trained ones memorise the speakers.
 model:
-  input_dropout: 0.5
-  mixup: 1.0
+  input_gain: 0.05
+  input_dropout: 0.7
 optimizer:
   lr: 0.001
+trainer:
+  max_epochs: 20

@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from emotune.models.autoencoder import Autoencoder
+from emotune.models.fused_layers import FusedSelu
 from emotune.models.layers import MemberDropout, kernel
 from emotune.models.lstm import BiLSTM
 from emotune.models.network import stack
@@ -44,14 +45,28 @@ def test_the_lstm_matches_torch_in_outputs_and_gradients(fused, units):
     )
 
 
-def test_the_convolution_matches_conv1d():
+def assert_same_with_gradients(ours, expected, inputs):
+    above = torch.randn_like(expected)
+    torch.testing.assert_close(ours, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(output, inputs, above) for output in (ours, expected)))
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("steps", [1, 6])
+def test_the_convolution_matches_conv1d(fused, steps):
     model, problem = toy_problem()
     body = initial_network(model, problem, Job(np.arange(90), np.arange(0), 0)).body
-    states = torch.randn(1, 3, 6, 8)
+    body.fused, bias = fused, body.convolution_bias
+    bias.data.normal_()
+    states = torch.randn(1, 3, steps, 8, requires_grad=True)
     taps = body.convolution_kernel[0].view(8, 3, -1).permute(2, 0, 1)
-    torch.testing.assert_close(
-        body._convolve(states)[0], torch.conv1d(states[0].transpose(1, 2), taps, padding=1).transpose(1, 2)
-    )
+    expected = torch.conv1d(states[0].transpose(1, 2), taps, bias.flatten(), padding=1).transpose(1, 2)
+    assert_same_with_gradients(body._convolve(states)[0], expected, [states, body.convolution_kernel, bias])
+
+
+def test_the_compiled_selu_matches_torch():
+    values = torch.linspace(-30, 30, 4000).view(2, -1).T.requires_grad_()
+    assert_same_with_gradients(FusedSelu.apply(values), torch.selu(values), [values])
 
 
 @pytest.mark.parametrize("kind", ["sequence", "tokens"])

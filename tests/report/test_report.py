@@ -77,3 +77,11 @@ def test_a_failing_tracker_costs_no_result(tmp_path, monkeypatch, capsys):
 def test_the_csv_logger_writes_the_curves(tmp_path):
     train(tmp_path, "logger=csv")
     assert [float(row["epoch"]) for row in read_rows(tmp_path / "curves.csv")] == [1, 2, 3, 4]
+    first, *_, last = (float(row["train_score"]) for row in read_rows(tmp_path / "curves.csv"))
+    assert 0.1 < first < last <= 1
+
+
+def test_an_svm_s_page_draws_training_and_validation_accuracy_against_c(tmp_path):
+    train(tmp_path, "model=svm")
+    drawings = (tmp_path / "report.html").read_text().split("<svg")
+    assert any(all(words in own for words in ("less regularisation", ">train<", ">validation<")) for own in drawings)

@@ -11,6 +11,7 @@ from emotune.models.layers import (
     ACTIVATIONS,
     Activation,
     Dense,
+    Fusable,
     Initialiser,
     MemberDropout,
     SparseLookup,
@@ -21,7 +22,7 @@ from emotune.models.layers import (
 )
 from emotune.models.lstm import BiLSTM
 from emotune.models.model import NeuralModel
-from emotune.settings import Rate
+from emotune.settings import Positive, Rate
 
 Units = Annotated[int, Meta(ge=1, le=4096)]
 CONVOLUTION_WIDTH = 3
@@ -37,6 +38,8 @@ class BiLSTMCNN(NeuralModel, frozen=True):
     step_units: Units
     """Width of what enters the first LSTM at each step."""
     input_dropout: Rate
+    input_gain: Positive = 1.0
+    """Scales the initial weights on a vector. With more columns than clips, training never corrects most."""
 
     stackable: ClassVar[bool] = True
 
@@ -52,7 +55,7 @@ class GroupSteps(nn.Module):
         spans, widest = layout.spans().values(), max(layout.groups.values())
         weights = torch.zeros(len(spans), widest, model.step_units)
         for step, size in enumerate(layout.groups.values()):
-            weights[step, :size] = kernel(model.init, size, model.step_units)
+            weights[step, :size] = model.input_gain * kernel(model.init, size, model.step_units)
         self.kernel = nn.Parameter(weights[None])
         self.bias = nn.Parameter(torch.zeros(1, len(spans), 1, model.step_units))
         self.dropout = MemberDropout(model.input_dropout)
@@ -102,7 +105,7 @@ class TokenSteps(nn.Module):
 ENTRIES = {"vector": GroupSteps, "sequence": FrameSteps, "tokens": TokenSteps}
 
 
-class Body(nn.Module):
+class Body(Fusable):
     def __init__(self, model: BiLSTMCNN, layout: Layout, width: int, classes: int) -> None:
         super().__init__()
         self.activation = model.activation
@@ -119,16 +122,27 @@ class Body(nn.Module):
         self.output = Dense(model.init, model.dense_units, classes)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        activate = ACTIVATIONS[self.activation]
         steps, lengths = self.entry(features, lengths)
-        maps = activate(self._convolve(self.second(self.first(steps, lengths), lengths)))
+        maps = self._activate(self._convolve(self.second(self.first(steps, lengths), lengths)))
         summary = maps.flatten(2) if self.fixed_length else _pool(maps, lengths)
-        return self.output(self.dropout(activate(self.dense(summary))))
+        return self.output(self.dropout(self._activate(self.dense(summary))))
+
+    def _activate(self, values: Tensor) -> Tensor:
+        if self.fused and self.activation == "selu":
+            from emotune.models.fused_layers import FusedSelu
+
+            return FusedSelu.apply(values)
+        return ACTIVATIONS[self.activation](values)
 
     def _convolve(self, states: Tensor) -> Tensor:
         """Applies each tap to every step and then shifts the few filters, which is cheaper than shifting the states."""
-        taps = torch.bmm(states.flatten(1, 2), self.convolution_kernel).reshape(*states.shape[:3], -1)
-        before, here, after = nn.functional.pad(taps, (0, 0, 1, 1)).chunk(CONVOLUTION_WIDTH, -1)
+        taps = torch.bmm(states.flatten(1, 2), self.convolution_kernel)
+        taps = taps.reshape(*states.shape[:3], CONVOLUTION_WIDTH, -1)
+        if self.fused:
+            from emotune.models.fused_layers import FusedTapSum
+
+            return FusedTapSum.apply(taps, self.convolution_bias)
+        before, here, after = nn.functional.pad(taps, (0, 0, 0, 0, 1, 1)).unbind(3)
         return before[:, :, :-2] + here[:, :, 1:-1] + after[:, :, 2:] + self.convolution_bias
 
 

@@ -16,7 +16,7 @@ ONE, HALF = f32(1), f32(0.5)
 
 
 @njit(**OPTIONS)
-def _tanh(x: Any) -> Any:
+def tanh(x: Any) -> Any:
     """The 13/6 rational approximation that Eigen uses: accurate to float32, and it vectorises."""
     limit = f32(7.9053)
     x = limit if x > limit else x
@@ -37,12 +37,12 @@ def _activate(
     for unit in range(uint64(count)):
         i = uint64(4) * unit
         f, c, o = i + uint64(1), i + uint64(2), i + uint64(3)
-        admit = HALF + HALF * _tanh(HALF * (gates[i] + recurrent[i] + bias[i]))
-        keep = HALF + HALF * _tanh(HALF * (gates[f] + recurrent[f] + bias[f]))
-        candidate = _tanh(gates[c] + recurrent[c] + bias[c])
-        emit = HALF + HALF * _tanh(HALF * (gates[o] + recurrent[o] + bias[o]))
+        admit = HALF + HALF * tanh(HALF * (gates[i] + recurrent[i] + bias[i]))
+        keep = HALF + HALF * tanh(HALF * (gates[f] + recurrent[f] + bias[f]))
+        candidate = tanh(gates[c] + recurrent[c] + bias[c])
+        emit = HALF + HALF * tanh(HALF * (gates[o] + recurrent[o] + bias[o]))
         state = keep * before[unit] + admit * candidate
-        output = _tanh(state)
+        output = tanh(state)
         gates[i], gates[f], gates[c], gates[o] = admit, keep, candidate, emit
         cell[unit], squashed[unit], hidden[unit] = state, output, emit * output
 

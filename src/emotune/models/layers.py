@@ -48,6 +48,11 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum(-2) / mask.sum(-2).clamp(min=1)
 
 
+class Fusable(nn.Module):
+    fused = False
+    """Training turns this on for the CPU. Prediction, GPUs and ONNX run torch's own operators on the same weights."""
+
+
 class Dense(nn.Module):
     def __init__(self, init: Initialiser, inputs: int, outputs: int) -> None:
         super().__init__()

@@ -3,19 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from emotune.models.layers import Initialiser, kernel, step_mask
+from emotune.models.layers import Fusable, Initialiser, kernel, step_mask
 
 GATES = 4
 FORGET_GATE = 1
 
 
-class BiLSTM(nn.Module):
+class BiLSTM(Fusable):
     """Columns run unit by unit, each with its input, forget, cell and output gate, as the fused operator wants them."""
 
     def __init__(self, init: Initialiser, inputs: int, units: int) -> None:
         super().__init__()
-        self.fused = False
-        """Training turns this on for the CPU. Prediction, GPUs and ONNX use torch's own LSTM on the same weights."""
         self.kernel = nn.Parameter(torch.stack([kernel(init, inputs, GATES * units) for _ in range(2)])[None])
         self.recurrent = nn.Parameter(torch.stack([kernel("orthogonal", units, GATES * units) for _ in range(2)])[None])
         self.bias = nn.Parameter((torch.arange(GATES * units) % GATES == FORGET_GATE).float().repeat(1, 2, 1))

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 
-from emotune.models.layers import MemberDropout
-from emotune.models.lstm import BiLSTM
+from emotune.models.layers import Fusable, MemberDropout
 from emotune.models.model import NeuralModel
 from emotune.models.network import Network, score_items
 from emotune.training.data_module import Batch
@@ -39,14 +38,13 @@ class ClassifierModule(LightningModule):
         # Not a torch optimizer: those keep one step count for a whole tensor, which here spans members.
         self.stepper = Stepper(self.network, len(self.jobs), self.problem.optimizer, self.l2)
         for layer in self.network.modules():
-            if isinstance(layer, BiLSTM):
+            if isinstance(layer, Fusable):
                 layer.fused = self.device.type == "cpu"
 
     def training_step(self, batches: Callable[..., Iterator[Batch]]) -> None:
         if self.running.any():
             self._seed_epoch()
-            losses = self._train_epoch(batches(self.epochs_done, self.running, self.device))
-            self._review_epoch(losses)
+            self._review_epoch(*self._train_epoch(batches(self.epochs_done, self.running, self.device)))
         self.trainer.should_stop = not self.running.any()
 
     def _seed_epoch(self) -> None:
@@ -59,17 +57,20 @@ class ClassifierModule(LightningModule):
         generator.manual_seed(seeds[0] + self.epochs_done + 1)
 
     def _train_epoch(self, batches: Iterator[Batch]) -> np.ndarray:
+        """(2, members): the mean loss and the accuracy over the epoch's batches, under the class weights."""
         self.network.train()
-        rate = self.problem.optimizer.rate(self.epochs_done, self.problem.trainer.max_epochs)
-        counts_before, totals = self.stepper.counts.copy(), []
+        rate, seen = self.problem.optimizer.rate(self.epochs_done, self.problem.trainer.max_epochs), []
         for batch in batches:
-            losses = self.loss(self.network(batch.features, batch.lengths), batch.targets)
+            logits = self.network(batch.features, batch.lengths)
+            losses = self.loss(logits, batch.targets)
             gradients = torch.autograd.grad(losses, self.stepper.parameters, batch.weights, allow_unused=True)
             self.stepper.step(gradients, batch.active, rate)
-            totals.append((losses.detach() * batch.weights).sum(1))
-        return torch.stack(totals).sum(0).cpu().numpy() / (self.stepper.counts - counts_before).clip(1)
+            seen.append((losses.detach(), logits.detach(), batch.targets, batch.weights))
+        losses, logits, targets, weights = (torch.cat(parts, 1) for parts in zip(*seen, strict=True))
+        measures = torch.stack([losses, logits.argmax(2) == targets.argmax(2)])
+        return ((measures * weights).sum(2) / weights.sum(1).clamp(min=1e-12)).cpu().numpy()
 
-    def _review_epoch(self, losses: np.ndarray) -> None:
+    def _review_epoch(self, losses: np.ndarray, scores: np.ndarray) -> None:
         members = np.flatnonzero(self.running).tolist()
         epoch = self.epochs_done = self.epochs_done + 1
         self._require_finite(losses[members])
@@ -81,13 +82,13 @@ class ClassifierModule(LightningModule):
         logits = score_items(self.network, self.problem.examples, items)
         for member in members:
             self._require_finite(logits[member])
-            self._record(member, epoch, float(losses[member]), logits[member])
+            point = {"epoch": epoch, "train_loss": float(losses[member]), "train_score": float(scores[member])}
+            self._record(member, epoch, point, logits[member])
         if self.referee and epoch in self.referee.epochs and self.running.any():
             self.referee.judge(epoch, [fit.logits for fit in self.fits])
 
-    def _record(self, member: int, epoch: int, loss: float, logits: np.ndarray) -> None:
+    def _record(self, member: int, epoch: int, point: dict[str, float], logits: np.ndarray) -> None:
         job, fit, patience = self.jobs[member], self.fits[member], self.problem.trainer.patience
-        point = {"epoch": epoch, "train_loss": loss}
         if len(job.validation):
             labels = self.problem.labels[job.validation]
             losses = self.loss(torch.from_numpy(logits), self.targets[labels]).numpy()
