@@ -147,3 +147,11 @@ def test_offline_the_error_names_the_address_and_the_remedy(tmp_path):
             "train", "data=emodb", f"data.sources=[{{url:'{url}',checksum:'md5:0'}}]", f"output_dir={tmp_path}"
         )
     assert url in message and "data.path" in message
+
+
+def test_spoken_words_that_name_one_emotion_stay_apart(tmp_path):
+    touch(tmp_path, "Joy/a.wav", "happy/b.wav")
+    (tmp_path / "m.csv").write_text("path,label\na.wav,Joy\nb.wav,happy\n")
+    for name, root in (("folders", tmp_path), ("manifest", tmp_path / "m.csv")):
+        made = recipe(f"data={name}", "scenario=words", "scenario.classes=[JOY,happy]")
+        assert {made.scenario.class_of(item) for item in made.corpora[0].read_words(root)} == {"joy", "happy"}

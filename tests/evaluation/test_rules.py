@@ -6,17 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import manifest, probabilities, read_rows, recipe, refusal, train
+from helpers import manifest, probabilities, read_rows, recipe, refusal, train, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file
 from sklearn import metrics as sk
 
+from emotune.cache import Cache
 from emotune.corpora.item import Item
 from emotune.evaluation.calibration import best_threshold, fit_calibration
 from emotune.evaluation.scores import scores
 from emotune.evaluation.splits import Splitter
-from emotune.features.acoustic204 import NAMES, named_values
+from emotune.features.acoustic204 import NAMES, Acoustic204, named_values
+from emotune.features.extraction import extract
+from emotune.features.survey import Workspace, survey
 
 SPLITS = {kind: recipe(f"split={kind}", "split.folds=3").split for kind in ("holdout", "cv", "random")}
 
@@ -216,11 +219,32 @@ def test_corpora_can_be_joined_and_a_nested_copy_counts_once(tmp_path, demo):
     assert metrics["data"]["items"] == 240 + 20 and metrics["protocol"]["speaker_independent"]
 
 
-def test_an_added_corpus_is_never_tested_and_never_holds_a_test_speaker():
+def test_an_added_corpus_is_never_tested_or_validated_on_and_never_holds_a_test_speaker():
     items = [Item(speaker=f"s{n // 10}", split="also" if n >= 35 else None) for n in range(60)]
-    folds = Splitter(SPLITS["cv"], items, np.arange(60) % 2, ["a", "b"], [None] * 60).test_folds()
+    splitter = Splitter(SPLITS["cv"], items, np.arange(60) % 2, ["a", "b"], [None] * 60)
+    folds = splitter.test_folds()
+    for train_part, held_out in (inner for fold in folds for inner in splitter.validation_folds(fold, 3)):
+        assert held_out.max() < 35 and {*range(40, 60)} <= {*train_part}
     assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(35))
     assert all({*range(40, 60)} <= {*train} and (35 in train) == (34 in train) for train, _ in folds)
+
+
+def test_an_added_corpus_brings_no_class_of_its_own_and_no_stress_labels_for_emotions(tmp_path, demo):
+    main = *manifest(tmp_path / "m.csv", [row for row in demo[80:] if row["label"] != "fear"]), "model=linear"
+
+    def also(rows):
+        return "also=manifest", f"also.manifest.path={write_rows(tmp_path / 'added.csv', rows)}"
+
+    metrics = train(tmp_path / "run", *main, *also(demo[:80]), "scenario=emotion")
+    assert "fear" not in metrics["data"]["classes"] and "left out: fear" in metrics["notes"][0]
+    stress_only = also([{"text": "oh no", "label": "stress"}])
+    assert "only stress labels" in refusal("train", *main, *stress_only, "scenario=2", f"output_dir={tmp_path / 'x'}")
+
+
+def test_a_repeated_augmentation_gives_another_copy(demo):
+    items, audio, workspace = [Item(path=Path(demo[0]["path"]))], recipe().audio, Workspace(Cache(None))
+    examples, _ = extract(Acoustic204(), audio, items, survey(items, audio, workspace), workspace, ["noise"] * 2)
+    assert len(np.unique(examples.values, axis=0)) == 3
 
 
 def test_stress_levels_and_contradictions_are_not_guessed_at(tmp_path, demo):

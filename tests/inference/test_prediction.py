@@ -146,7 +146,8 @@ def test_a_clip_in_any_format_keeps_its_answer(tmp_path, trained, demo):
     encode(tmp_path / "5.opus", samples, "ogg", "libopus", 48_000)
     emotune("predict", f"model={trained}", f"input={tmp_path}", f"output={tmp_path / 'out.csv'}")
     found = probabilities(read_rows(tmp_path / "out.csv"))
-    assert len(found) == 6 and np.abs(found[:3] - found[0]).max() < 1e-4 and np.abs(found - found[0]).max() < 0.1
+    assert len(found) == 6 and np.abs(found[:3] - found[0]).max() < 1e-4
+    assert len({*found[:, :4].argmax(1)}) == 1 and np.abs(found - found[0]).max() < 0.15  # two codecs are lossy
 
 
 def test_a_long_recording_gives_a_timeline(tmp_path, trained, demo):

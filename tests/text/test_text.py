@@ -198,3 +198,25 @@ def test_wit_never_gets_a_finished_clip_twice_and_the_token_is_written_nowhere(t
     assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     monkeypatch.setenv("WIT_AI_TOKEN", "wrong")
     assert "refused the token" in refusal("transcribe", *arguments, "overwrite=true", f"cache_dir={tmp_path / 'other'}")
+
+
+def test_wit_s_intent_never_replaces_a_given_stress_label(tmp_path, demo, wit):
+    rows = [{key: row[key] for key in ("path", "speaker")} | {"label": row["stress"]} for row in demo[::8]]
+    metrics = train(tmp_path / "run", *manifest(tmp_path / "m.csv", rows), *WIT, "scenario=stress", "features=bigram")
+    given = {row["path"]: "stress" if row["label"] == "yes" else "non_stress" for row in rows}
+    assert metrics["stress"]["labels"] == "given" and len(wit[1]) >= len(rows)
+    assert all(row["label"] == given[row["path"]] for row in read_rows(tmp_path / "run/predictions.csv"))
+
+
+@pytest.mark.parametrize("kept", [("anger",), ("anger", "fear", "sad")])
+def test_fusion_trains_when_whole_classes_have_no_transcript(tmp_path, demo, kept):
+    data = manifest(tmp_path / "m.csv", [row | {"text": row["text"] * (row["label"] in kept)} for row in demo])
+    metrics = train(tmp_path / "run", *data, "model=fusion", "transcriber=none", "trainer.max_epochs=12")
+    assert metrics["test"]["uar"] > 0.6
+
+
+def test_test_data_s_lines_leave_the_training_data(tmp_path, demo):
+    rows = [{key: row[key] for key in ("text", "speaker", "label")} for row in demo]
+    tests = (f"test_{argument}" for argument in manifest(tmp_path / "test.csv", rows[::4]))
+    metrics = train(tmp_path / "run", *manifest(tmp_path / "m.csv", rows), *tests, "scenario=2", "model=linear")
+    assert int(metrics["notes"][0].split()[0]) >= len(rows[::4])

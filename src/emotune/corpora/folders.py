@@ -7,7 +7,7 @@ from typing import ClassVar
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_files
 from emotune.corpora.item import Item
-from emotune.corpora.labels import EMOTIONS, STRESS, canonical
+from emotune.corpora.labels import EMOTIONS, STRESS, Spelling, as_written, canonical
 from emotune.corpora.manifest import PARTS
 from emotune.errors import UserError
 from emotune.settings import Count
@@ -21,7 +21,10 @@ class Folders(Corpus, frozen=True):
 
     has_own_speakers: ClassVar[bool] = False
 
-    def read(self, root: Path) -> list[Item]:
+    def read_words(self, root: Path) -> list[Item]:
+        return self.read(root, as_written)
+
+    def read(self, root: Path, spelling: Spelling = canonical) -> list[Item]:
         paths = find_files(root)
         if not paths:
             raise UserError(f"{root} holds no recordings. Point data.path at the folder above the label folders.")
@@ -29,7 +32,7 @@ class Folders(Corpus, frozen=True):
             pattern = re.compile(self.speaker_pattern) if self.speaker_pattern else None
         except re.error as error:
             raise UserError(f"data.speaker_pattern is not a regular expression: {error}.") from None
-        folders = [tuple(map(canonical, path.parent.relative_to(root).parts)) for path in paths]
+        folders = [tuple(map(spelling, path.parent.relative_to(root).parts)) for path in paths]
         labels = _names_at(folders, self.label_level - 1) if self.label_level else _label_names(folders)
         items = []
         for path, parts in zip(paths, folders, strict=True):

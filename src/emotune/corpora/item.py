@@ -8,6 +8,7 @@ import msgspec
 from emotune.settings import Seconds
 
 MAX_TEXT = 100_000
+TOO_MUCH_TEXT = f"its text is over {MAX_TEXT:,} characters, the limit. Split it."
 
 Part = Literal["train", "validation", "test", "also"]
 """`also` marks an added corpus, which is only ever trained on."""

@@ -1,7 +1,10 @@
 """One spelling for each class, whatever the corpus calls it."""
 
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
+
+Spelling = Callable[[str], str]
 
 STRESS, NON_STRESS = "stress", "non_stress"
 
@@ -23,10 +26,14 @@ _STRESS_VALUES = dict.fromkeys([STRESS, "yes", "y", "true", "1", "1.0", "1,0"], 
 )
 
 
+def as_written(label: str) -> str:
+    """Only case and spacing are evened out: as spoken words, `joy` and `happy` are two classes."""
+    return "_".join(unicodedata.normalize("NFC", label).lower().split())
+
+
 @lru_cache(maxsize=4096)
 def canonical(label: str) -> str:
-    words = unicodedata.normalize("NFC", label).lower().split()
-    name = "_".join(words)
+    name = as_written(label)
     return _CANONICAL.get(key := name.replace("-", "_"), key if key == NON_STRESS else name)
 
 

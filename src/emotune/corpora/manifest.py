@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.item import Item, Part
-from emotune.corpora.labels import canonical, stress_value
+from emotune.corpora.labels import Spelling, as_written, canonical, stress_value
 from emotune.corpora.tables import Row, column_key, read_table
 from emotune.errors import UserError
 from emotune.settings import Seconds
@@ -33,15 +33,22 @@ class Manifest(Corpus, frozen=True):
     def read(self, root: Path) -> list[Item]:
         return read_manifest(root, self.columns)
 
+    def read_words(self, root: Path) -> list[Item]:
+        return read_manifest(root, self.columns, spelling=as_written)
 
-def read_manifest(table: Path, columns: dict[str, str] | None = None, fields: Sequence[str] = FIELDS) -> list[Item]:
+
+def read_manifest(
+    table: Path, columns: dict[str, str] | None = None, fields: Sequence[str] = FIELDS, spelling: Spelling = canonical
+) -> list[Item]:
     if unknown := [key for key in columns or () if key not in FIELDS]:
         raise UserError(f"columns.{unknown[0]} maps nothing. The columns are {', '.join(FIELDS)}.")
     names = {field: column_key((columns or {}).get(field, field)) for field in fields}
     items, present = [], set[str]()
     for place, cells in read_table(table, (names["path"], names["text"]), set(names.values())):
         present.update(cells)
-        items.append(_item({field: cells.get(names.get(field, ""), "") for field in FIELDS}, table.parent, place))
+        items.append(
+            _item({field: cells.get(names.get(field, ""), "") for field in FIELDS}, table.parent, place, spelling)
+        )
     if not items:
         raise UserError(f"{table} has no rows. Add one for each recording or text.")
     # A speaker column that is silently missed would put a speaker on both sides of the split.
@@ -50,10 +57,10 @@ def read_manifest(table: Path, columns: dict[str, str] | None = None, fields: Se
     return items
 
 
-def _item(row: Row, folder: Path, place: str) -> Item:
+def _item(row: Row, folder: Path, place: str, spelling: Spelling) -> Item:
     sex = row["sex"].lower()
     item = Item(
-        canonical(row["label"]),
+        spelling(row["label"]),
         (folder / row["path"].replace("\\", "/")).absolute() if row["path"] else None,
         text=row["text"] or None,
         speaker=" ".join(row["speaker"].split()) or None,

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -108,7 +108,10 @@ class Dataset:
 def prepare(recipe: Recipe, workspace: Workspace, cache_dir: Path) -> Dataset:
     started, scenario, notes = time.perf_counter(), recipe.scenario, list[str]()
     everything, *added = (read_corpus(corpus, recipe, cache_dir) for corpus in recipe.corpora)
-    everything += [item.having(split="also") for items in added for item in items]
+    for corpus, items in zip(recipe.corpora[1:], added, strict=True):
+        if is_stress_only(items) and not is_stress_only(everything) and scenario.target != "stress":
+            raise UserError(f"also={corpus.name} has only stress labels. Use scenario=stress, or test_data.")
+    everything += _added(everything, [item for items in added for item in items], recipe, notes)
     entries = check(_taking_part(everything, recipe), recipe, workspace, for_stress=scenario.target == "stress")
     stress_test = False
     if recipe.test_corpus:
@@ -158,13 +161,28 @@ def _taking_part(items: Sequence[Item], recipe: Recipe) -> list[Item]:
     return [item for item in items if not item.label or recipe.scenario.class_of(item)]
 
 
+def _added(main: Sequence[Item], others: Sequence[Item], recipe: Recipe, notes: list[str]) -> list[Item]:
+    """Validation and test come from the main corpus, so a class that it lacks could be neither tuned nor scored."""
+    if not others:
+        return []
+    class_of = recipe.scenario.class_of
+    foreign = {class_of(item) or "" for item in others} - {class_of(item) for item in main} - {""}
+    if foreign:
+        notes.append(f"Classes that only an added corpus has were left out: {', '.join(sorted(foreign))}.")
+    return [item.having(split="also") for item in others if class_of(item) not in foreign]
+
+
 def _joined(training: list[Entry], tests: list[Entry], recipe: Recipe, notes: list[str]) -> list[Entry]:
     """One list whose `split` marks the test corpus as the test set."""
     if recipe.split.kind != "holdout":
         raise UserError(f"test_data is the test set, so split={recipe.split.kind} has no meaning. Remove one of them.")
-    tested = {entry.content for entry in tests} - {None}
+
+    def identity(entry: Entry) -> Hashable:
+        return entry.content or (entry.item.text and (entry.item.speaker_key, entry.item.text))
+
+    tested = set(map(identity, tests)) - {None}
     training = [entry for entry in training if entry.item.split != "test"]
-    unseen = [entry for entry in training if entry.content not in tested]
+    unseen = [entry for entry in training if identity(entry) not in tested]
     if len(unseen) < len(training):
         notes.append(f"{len(training) - len(unseen)} training items were left out because test_data holds them too.")
     return [Entry(item.having(split=item.split or "train"), sound) for item, sound in unseen] + [

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from emotune.audio.reader import AudioError
 from emotune.corpora.corpus import Corpus
-from emotune.corpora.item import MAX_TEXT, Item
+from emotune.corpora.item import MAX_TEXT, TOO_MUCH_TEXT, Item
 from emotune.corpora.labels import EMOTIONS, NON_STRESS, STRESS, stress_value
 from emotune.errors import UserError
 from emotune.evaluation.recipe import Recipe
@@ -92,7 +92,7 @@ def transcribed(entries: Sequence[Entry], recipe: Recipe, workspace: Workspace) 
         transcripts = transcribe_items(recipe.transcriber.pinned(), recipe.audio, list(lacking.values()), workspace)
         for (index, (item, sound)), (text, intent) in zip(lacking.items(), transcripts, strict=True):
             item = item.having(text=text or None)
-            if item.stress is None and intent is not None:
+            if recipe.scenario.given_stress(item) is None and intent is not None:
                 item = item.having(stress=intent, stress_is_intent=True)
             if not text and not recipe.reads("audio"):
                 item = item.failing("no words were heard in it. Give its text in a manifest, or remove it.")
@@ -115,7 +115,7 @@ def _checked_row(item: Item, recipe: Recipe, for_stress: bool) -> Item:
     if not recipe.reads("audio") and item.text is None and not (item.path and recipe.transcriber):
         return item.failing("it has no text. Fill it in, or give a recording and a transcriber.")
     if item.text and len(item.text) > MAX_TEXT:
-        return item.failing(f"its text is over {MAX_TEXT:,} characters, the limit. Split it.")
+        return item.failing(TOO_MUCH_TEXT)
     return item
 
 

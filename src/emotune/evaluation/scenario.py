@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from emotune.corpora.item import Item
-from emotune.corpora.labels import NON_STRESS, STRESS, canonical, stress_value
+from emotune.corpora.labels import NON_STRESS, STRESS, as_written, canonical, stress_value
 from emotune.errors import UserError
 from emotune.inference.classifier import StressRule
 from emotune.settings import Settings
@@ -23,15 +23,18 @@ class Scenario(Settings, frozen=True):
     stress_proxy: tuple[str, ...]
     """The emotions that count as stress when the data has no stress labels."""
 
+    def spelt(self, label: str) -> str:
+        return as_written(label) if self.target == "word" else canonical(label)
+
     def class_of(self, item: Item) -> str | None:
         """None leaves the item out."""
         labels = (item.label, *item.other_labels)
         if self.target == "stress":
             return STRESS if self.stress_of(item) else NON_STRESS
         if self.positive:
-            positive = canonical(self.positive)
+            positive = self.spelt(self.positive)
             return positive if positive in labels else f"non_{positive}"
-        if len(labels) > 1 or (self.classes and item.label not in map(canonical, self.classes)):
+        if len(labels) > 1 or (self.classes and item.label not in map(self.spelt, self.classes)):
             return None
         return item.label
 
@@ -55,7 +58,7 @@ class Scenario(Settings, frozen=True):
         return StressRule(places) if self.target != "word" and 0 < len(places) < len(classes) else None
 
     def require_classes(self, classes: Sequence[str], items: Sequence[Item]) -> None:
-        missing = [name for name in map(canonical, self.classes or ()) if name not in classes]
+        missing = [name for name in map(self.spelt, self.classes or ()) if name not in classes]
         if len(classes) >= 2 and not missing:
             return
         found = ", ".join(f"{label} ({count})" for label, count in Counter(i.label for i in items).most_common(12))

@@ -64,13 +64,16 @@ class Splitter:
     def groups(self) -> np.ndarray:
         return connected(self.speakers, self.contents)
 
+    @cached_property
+    def is_added(self) -> np.ndarray:
+        return np.array([item.split == "also" for item in self.items])
+
     @property
     def is_official(self) -> bool:
         return self.settings.kind == "holdout" and any(item.split not in (None, "also") for item in self.items)
 
     def test_folds(self) -> list[Fold]:
-        is_added = np.array([item.split == "also" for item in self.items])
-        settings, everything, added = self.settings, np.flatnonzero(~is_added), np.flatnonzero(is_added)
+        settings, everything, added = self.settings, np.flatnonzero(~self.is_added), np.flatnonzero(self.is_added)
         if self.is_official:
             is_test = np.array([item.split == "test" for item in self.items])[everything]
             if is_test.all() or not is_test.any():
@@ -86,8 +89,7 @@ class Splitter:
             else:
                 self._require_speakers(everything, 2 if share else settings.folds)
                 folds = self._by_speaker(everything, settings.folds, share)
-        kin = self.twins if settings.kind == "random" else self.groups
-        folds = [Fold(np.union1d(train, added[~np.isin(kin[added], kin[test])]), test) for train, test in folds]
+        folds = self._trained_also_on(added, folds)
         for fold in folds:
             if absent := self._absent(fold.train):
                 raise UserError(
@@ -97,6 +99,15 @@ class Splitter:
 
     def validation_folds(self, outer: Fold, count: int, *, official: bool = True) -> list[Fold]:
         """Folds of `outer.train`, made as the test split was: by speaker unless that one shares speakers."""
+        is_added = self.is_added[outer.train]
+        own = Fold(outer.train[~is_added], outer.held_out)
+        return self._trained_also_on(outer.train[is_added], self._validation_folds(own, count, official))
+
+    def _trained_also_on(self, added: np.ndarray, folds: list[Fold]) -> list[Fold]:
+        kin = self.twins if self.settings.kind == "random" else self.groups
+        return [Fold(np.union1d(train, added[~np.isin(kin[added], kin[held])]), held) for train, held in folds]
+
+    def _validation_folds(self, outer: Fold, count: int, official: bool) -> list[Fold]:
         items = outer.train
         is_marked = np.array([self.items[index].split == "validation" for index in items])
         if official and self.is_official and is_marked.any() and not self._absent(items[~is_marked]):

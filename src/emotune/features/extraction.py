@@ -30,6 +30,8 @@ class Request(NamedTuple):
     augmentation: str | None
     sound: str | None
     key: str
+    repeat: int = 0
+    """How often the same augmentation came before. Each time draws anew."""
 
 
 def compute(features: FeatureSet, audio: AudioSettings, inputs: Sequence[Any]) -> list[list[np.ndarray]]:
@@ -52,12 +54,13 @@ def extract(
     is_audio = features.source == "audio"
     layout = features.layout()
     settings = fingerprint(EXTRACTION_VERSION, _identity(features), describe(audio) if is_audio else None)
+    versions = [(None, 0), *((name, augmentations[:place].count(name)) for place, name in enumerate(augmentations))]
     requests = []
     for index, (item, sound) in enumerate(zip(items, sounds, strict=True)):
         if is_audio and sound:
-            for version in (None, *augmentations):
-                key = fingerprint(settings, sound.fingerprint, version)
-                requests.append((index, Request(item, version, sound.fingerprint, key)))
+            for version, repeat in versions:
+                key = fingerprint(settings, sound.fingerprint, [version, repeat] if repeat else version)
+                requests.append((index, Request(item, version, sound.fingerprint, key, repeat)))
         elif not is_audio and item.text is not None:
             key = fingerprint(settings, item.text) if features.worth_caching else item.text
             requests.append((index, Request(item, None, None, key)))
@@ -102,7 +105,7 @@ class _Extractor:
         if fingerprint(samples) != request.sound:
             raise UserError(f"{request.item.name} changed while it was being read. Run the command again.")
         if request.augmentation:
-            return augment(samples, self.audio.rate, request.augmentation, seed=int(request.sound, 16))
+            return augment(samples, self.audio.rate, request.augmentation, seed=int(request.sound, 16) + request.repeat)
         return samples
 
 

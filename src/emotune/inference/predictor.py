@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emotune.audio.reader import AudioError
-from emotune.corpora.item import MAX_TEXT, Item
+from emotune.corpora.item import MAX_TEXT, TOO_MUCH_TEXT, Item
 from emotune.corpora.labels import NON_STRESS, STRESS
 from emotune.errors import UserError
 from emotune.features.examples import Examples
@@ -128,9 +128,7 @@ class Predictor:
         if item.problem:
             return [Piece(index, item, error=AudioError(item.problem))]
         if has_text and len(item.text or "") > MAX_TEXT:
-            return [
-                Piece(index, item, error=AudioError(f"its text is over {MAX_TEXT:,} characters, the limit. Split it."))
-            ]
+            return [Piece(index, item, error=AudioError(TOO_MUCH_TEXT))]
         if has_audio and (self.reads_audio or not has_text):
             return pieces(index, source, self.saved.audio.rate, segment_over)
         lack = "it has no text." if self.reads_text else "it has no recording, and this model reads speech."

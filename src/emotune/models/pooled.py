@@ -70,3 +70,10 @@ def design_matrix(front: Front, examples: Examples, rows: np.ndarray) -> tuple[A
         weights = token_weights(idf, ranks)[ranks > 0].double().numpy()
         blocks.append(sparse.csr_matrix((weights, places), (len(ranks), front.width)))
     return sparse.vstack(blocks), {"idf": idf}
+
+
+def with_blank_rows(matrix: Any, count: int) -> Any:
+    if isinstance(matrix, np.ndarray):
+        return np.pad(matrix, ((0, count), (0, 0)))
+    matrix.resize(matrix.shape[0] + count, matrix.shape[1])
+    return matrix

@@ -20,7 +20,7 @@ from emotune.training.module import ClassifierModule
 
 
 def fit_networks(model: NeuralModel, problem: Problem, jobs: Sequence[Job], referee: Referee | None) -> list[Fit]:
-    if len(jobs) > 1 and not model.stackable:
+    if len(jobs) != 1 and not model.stackable:
         return [fit for job in jobs for fit in fit_networks(model, problem, [job], None)]
     network = stack([initial_network(model, problem, job) for job in jobs])
     module = ClassifierModule(network, model, problem, jobs, referee)

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from emotune.errors import UserError
 from emotune.models.model import SolvedModel
 from emotune.models.network import Network, score_items
-from emotune.models.pooled import design_matrix
+from emotune.models.pooled import design_matrix, with_blank_rows
 from emotune.training.job import Fit, Job, Problem, Referee
 
 
@@ -20,9 +21,13 @@ def _fit(model: SolvedModel, problem: Problem, job: Job) -> Fit:
     examples = problem.examples
     rows = examples.rows_of(job.train, training=True)
     labels = problem.labels[examples.item[rows]]
+    if not len(rows):
+        raise UserError("A training fold has no transcript. Add more, or choose a model that reads only speech.")
     front = model.front(examples.layout)
     front.fit(examples, rows)
     matrix, fixed = design_matrix(front, examples, rows)
+    if len(absent := np.setdiff1d(np.arange(problem.classes), labels)):  # no clip of theirs has a transcript
+        matrix, labels = with_blank_rows(matrix, len(absent)), np.concatenate([labels, absent])
     cs = [job.stop] if job.stop else model.candidates(examples.layout)
     with warnings.catch_warnings(action="ignore"):  # a weak end of the path may not converge; validation judges it
         solutions = model.solve(matrix, labels, problem.class_weights(labels)[labels], problem.classes, cs)
