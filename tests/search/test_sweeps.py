@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import yaml
 from helpers import QUICK, ROOT, emotune, manifest, read_rows, refusal, train
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 
+from emotune import terminal
 from emotune.search import methods, worker
 
 SMALL = (
@@ -65,6 +67,8 @@ def test_a_sweep_over_table_three_tries_the_default_first_and_best_yaml_repeats_
         len(list(tmp_path.glob("sweep/wandb/offline-run-*"))) == 9
         and "The winner" in (tmp_path / "sweep/report.html").read_text()
     )
+    group = (tmp_path / "sweep/.sweep").read_bytes()
+    assert all(group in record.read_bytes() for record in tmp_path.glob("sweep/wandb/offline-run-*/*.wandb"))
     emotune("train", "-cd", tmp_path / "sweep", "-cn", "best", f"output_dir={tmp_path / 'again'}")
     assert json.loads((tmp_path / "again/metrics.json").read_text())["test"] == metrics["test"]
     emotune(
@@ -86,6 +90,20 @@ def test_a_sweep_over_table_three_tries_the_default_first_and_best_yaml_repeats_
     app = wsgi(optuna.storages.RDBStorage(f"sqlite:///{tmp_path}/sweep/study.db"))
     reply = app({"REQUEST_METHOD": "GET", "PATH_INFO": "/api/studies/1", "wsgi.errors": sys.stderr}, lambda *_: None)
     assert len(json.loads(b"".join(reply))["trials"]) == 8
+
+
+def test_progress_shows_trials_done_the_best_and_the_time_left(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "LOG_LINE_SECONDS", 0)
+    patch_trials(monkeypatch, lambda c: time.sleep(0.5))
+    sweep(tmp_path, "model=linear", "search.trials=4", "search.workers=1")
+    assert re.search(r"\d+ s left\. [23]/4 trials, best UAR 0\.[5-9]", capsys.readouterr().err)
+
+
+def test_a_sweep_is_tested_on_a_second_corpus(tmp_path, demo):
+    tests = (f"test_{argument}" for argument in manifest(tmp_path / "test.csv", demo[240:]))
+    data = *manifest(tmp_path / "m.csv", demo[:240]), *tests, "scenario=emotion", "model=linear"
+    metrics = train(tmp_path / "run", *data, "search.trials=2", command="sweep")
+    assert metrics["protocol"]["split"] == "test_data" and metrics["test"]["items"] == 80
 
 
 def test_racing_drops_trials_only_when_it_is_on(tmp_path):
@@ -142,6 +160,14 @@ def test_a_changed_space_data_or_setting_is_refused_but_more_trials_are_not(tmp_
     assert "data has changed" in refusal("sweep", *common, f"output_dir={folder}")
 
 
+def test_a_study_from_before_the_padding_summary_continues_only_without_it(tmp_path, demo, whisper_tiny):
+    whisper = "features=whisper", f"features.weights.name={whisper_tiny}", "features.layers=[1,1]", "model=linear"
+    common = *manifest(tmp_path / "m.csv", demo[::5]), *whisper, "search.folds=2"
+    sweep(folder := tmp_path / "run", *common, "~features.padding", "search.trials=1")
+    assert "features.padding was none" in refusal("sweep", *common, "trainer.members=2", f"output_dir={folder}")
+    assert len(sweep(folder, *common, "features.padding=none", "search.trials=2")) == 2
+
+
 def patch_trials(monkeypatch, behaviour):
     """Forked workers inherit the patch."""
     real = worker.cross_validate
@@ -155,7 +181,7 @@ def patch_trials(monkeypatch, behaviour):
 def test_trials_that_raise_or_kill_their_worker_are_recorded(tmp_path, monkeypatch):
     patch_trials(monkeypatch, lambda c: {2: lambda: 1 / 0, 3: lambda: os._exit(9)}.get(c, lambda: None)())
     rows = sweep(
-        tmp_path, "space=none", "model=linear", "model.c=choice(1,2,3,4)", "search.trials=4", "hparams_search=random"
+        tmp_path, "space=none", "model=linear", "model.c=choice(1,2,3,4)", "search.trials=5", "hparams_search=random"
     )
     errors = {row["model.c"]: row["error"] for row in rows if row["state"] == "failed"}
     assert errors == {"2": "ZeroDivisionError: division by zero", "3": "its worker process died"}
@@ -217,6 +243,13 @@ def test_table_three_s_ranges_include_their_ends():
     ] == [(2, 64), (2, 10), (5, 512)]
 
 
+def test_a_range_leaves_out_its_last_value_as_hydra_s_does():
+    from emotune.cli.space import distributions
+
+    (kind,) = distributions({"model.cnn_filters": "range(2,10)"}).values()
+    assert (kind.low, kind.high) == (2, 9)
+
+
 def test_with_cross_validation_the_search_is_nested(tmp_path, demo):
     metrics = train(
         tmp_path, "model=svm", "split=cv", "split.folds=2", "search.trials=3", "scenario=emotion", command="sweep"
@@ -232,6 +265,7 @@ def test_with_cross_validation_the_search_is_nested(tmp_path, demo):
     [
         ["model=fusion"],
         ["scenario=3"],
+        ["scenario=stress", "features=bigram"],
         [
             "scenario=words",
             "model.autoencoder.epochs=1",
@@ -245,3 +279,20 @@ def test_other_models_and_keys_can_be_searched(tmp_path, arguments):
     train(tmp_path, *arguments, "search.trials=3", "search.folds=2", command="sweep")
     rows = read_rows(tmp_path / "trials.csv")
     assert len(rows) == 3 and all(row["value"] for row in rows)
+
+
+def test_a_default_outside_the_space_displaces_no_choice_and_the_saved_config_repeats_the_sweep(tmp_path, demo):
+    data = manifest(tmp_path / "m.csv", demo[::3])
+    rows = sweep(tmp_path / "run", *data, "space=none", "model=svm,linear", "search.trials=3", "trainer.max_epochs=1")
+    assert {row["model"] for row in rows} == {"bilstm_cnn", "svm", "linear"}
+    emotune("sweep", "-cd", tmp_path / "run", "-cn", "config", f"output_dir={tmp_path / 'again'}")
+    assert {(row["model"], row["value"]) for row in read_rows(tmp_path / "again/trials.csv")} == {
+        (row["model"], row["value"]) for row in rows
+    }
+
+
+def test_trials_whose_study_is_elsewhere_are_not_replaced(tmp_path):
+    rows = sweep(tmp_path, "model=linear", "search.trials=2")
+    (tmp_path / "study.db").unlink()
+    assert "search.storage" in refusal("sweep", "model=linear", "logger=none", f"output_dir={tmp_path}")
+    assert read_rows(tmp_path / "trials.csv") == rows

@@ -28,7 +28,7 @@ from emotune.report.run_folder import claimed, new_folder
 from emotune.report.tracking import Record, Tracker, tracking
 from emotune.search.coordinator import LocalWorkers, Workers, assess_winners, search
 from emotune.search.ledger import STATES, score_of
-from emotune.settings import TARGET, build
+from emotune.settings import build
 from emotune.terminal import say
 
 NAME_FILE = ".sweep"
@@ -78,6 +78,7 @@ def sweep(controller: DictConfig, context: HydraContext, task: Any, arguments: l
             _identity(config, space, dataset),
             workers,
             lambda part, trial: send(_record(name, part, trial)),
+            settings.overwrite,
         )
 
         winner, rows = ledgers[-1].winner(), ledgers[-1].rows()
@@ -132,10 +133,12 @@ def _repeatable(config: Config, space: Space) -> str:
     """The groups that the space searches stay open to choice; everything else is as it was resolved."""
     groups = space.configurator.groups
     defaults = [*({group: space.defaults[group]} for group in groups), "_self_", {"override hydra/sweeper": "emotune"}]
-    fixed = {
-        key: {k: v for k, v in value.items() if k != TARGET} if key in groups else value
-        for key, value in config.items()
-    }
+
+    def shared(group: str) -> Config:
+        options = [base[group] for base in space.configurator.bases.values()]
+        return {key: value for key, value in config[group].items() if all((key, value) in o.items() for o in options)}
+
+    fixed = config | {group: shared(group) for group in groups}
     return as_yaml(
         {"defaults": defaults} | fixed | {"hydra": {"mode": "MULTIRUN", "sweeper": {"params": space.ranges}}}
     )

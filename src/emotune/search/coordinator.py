@@ -16,7 +16,7 @@ from emotune.parallel import become_worker, core_count, process_context
 from emotune.search.ledger import MAX_ATTEMPTS, Ledger
 from emotune.search.settings import Plan
 from emotune.search.storage import Storage
-from emotune.search.worker import COORDINATOR_LOCK, common_fault, searched_parts, work, write_trials
+from emotune.search.worker import COORDINATOR_LOCK, TABLE_FILE, common_fault, searched_parts, work, write_trials
 from emotune.terminal import progress, say
 
 POLL_SECONDS = 0.4
@@ -67,9 +67,15 @@ def search(
     identity: dict[str, Any],
     workers: Workers,
     on_trial: Callable[[str, FrozenTrial], None],
+    overwrite: bool,
 ) -> list[Ledger]:
     storage = Storage(plan.settings.storage, plan.folder, plan.name)
-    ledgers = [Ledger(storage, plan, part) for part in searched_parts(dataset)]
+    ledgers = [Ledger(storage, plan, part) for part in searched_parts(plan, dataset)]
+    if (plan.folder / TABLE_FILE).exists() and not overwrite and not any(ledger.trials() for ledger in ledgers):
+        raise UserError(
+            f"{plan.folder} holds trials that its study lacks. Give the search.storage that the sweep began with, "
+            "or start again with overwrite=true."
+        )
     for ledger in ledgers:
         ledger.require_same(identity)
     with storage.locked(COORDINATOR_LOCK):

@@ -20,6 +20,8 @@ CHANGES = {
     "data": "The data has changed",
     "settings": "The settings have changed",
 }
+# What a study ran with if it began before the setting existed, where today's configs choose otherwise.
+BEFORE_IT_EXISTED = {"padding": "none"}
 
 
 class Ledger:
@@ -50,8 +52,9 @@ class Ledger:
             return
         for aspect, complaint in CHANGES.items():
             before, now = stored["identity"][aspect], identity[aspect]
-            # A setting that a later release adds is not a change.
-            keys = before.keys() & now.keys() if aspect == "settings" else before.keys() | now.keys()
+            if aspect == "settings":  # any other that a later release adds is not a change
+                before = {key: BEFORE_IT_EXISTED.get(key.rpartition(".")[2], now[key]) for key in now} | before
+            keys = now.keys() if aspect == "settings" else before.keys() | now.keys()
             if changed := sorted(key for key in keys if before.get(key) != now.get(key)):
                 details = "; ".join(f"{key} was {before.get(key)} and is {now.get(key)}" for key in changed[:4])
                 raise UserError(
@@ -71,12 +74,17 @@ class Ledger:
 
     def history(self) -> History:
         """A failed trial counts as the worst so far, which steers the search away from it."""
-        trials = [trial for trial in self.trials() if trial.params.keys() == self.plan.space.keys()]
+        trials = [trial for trial in self.trials() if "settings" in trial.user_attrs]
         worst = min((score for trial in trials if (score := score_of(trial)) is not None), default=0.0)
-        return [(trial.params, worst if trial.state == TrialState.FAIL else score_of(trial)) for trial in trials]
+        return [
+            (trial.user_attrs["settings"], worst if trial.state == TrialState.FAIL else score_of(trial))
+            for trial in trials
+        ]
 
     def winner(self) -> FrozenTrial:
-        return max((t for t in self.trials() if t.state == TrialState.COMPLETE), key=lambda t: (t.value, -t.number))
+        if not (complete := [trial for trial in self.trials() if trial.state == TrialState.COMPLETE]):
+            raise UserError("No trial ran to its end; trials.csv says why. Raise search.trials, or mend the space.")
+        return max(complete, key=lambda trial: (trial.value, -trial.number))
 
     def claim(self, sitting: str) -> FrozenTrial | None:
         """An abandoned trial, else a new one, locked for this worker. None when the study needs no more."""

@@ -63,7 +63,7 @@ class Proposer:
     MEMORY = 150
 
     def __init__(self, method: Method, space: dict[str, BaseDistribution], seed: int) -> None:
-        self.method, self.seed = method, seed
+        self.method, self.given, self.seed = method, space, seed
         # Numeric choices such as 2, 4, 8 have an order that a surrogate can use, so it sees their ranks.
         self.ladders = {key: sorted(kind.choices) for key, kind in space.items() if is_ladder(kind)}  # type: ignore[attr-defined]
         self.space = space | {key: IntDistribution(0, len(rungs) - 1) for key, rungs in self.ladders.items()}
@@ -72,7 +72,13 @@ class Proposer:
     def propose(self, number: int, history: History) -> dict[str, Any]:
         """Parameters that `history` does not hold already, if the space has any left."""
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
-        scored = [(params, score) for params, score in history if score is not None]
+        known = [score for _, score in history if score is not None]
+        # A running trial is taken to be middling, or each worker would be sent to the same spot.
+        scored = [
+            (near, float(np.median(known)) if score is None else score)
+            for params, score in history
+            if known and (near := self._within(params))
+        ]
         if len(scored) > self.MEMORY:
             older, latest = scored[: -self.MEMORY // 2], scored[-self.MEMORY // 2 :]
             scored = sorted(older, key=lambda trial: trial[1])[-self.MEMORY // 2 :] + latest
@@ -84,6 +90,11 @@ class Proposer:
             if (params := self._ask(random, ())) not in tried:
                 break
         return params
+
+    def _within(self, params: dict[str, Any]) -> dict[str, Any] | None:
+        """The default may lie outside the space. A number can stand at the nearest value, but a name has none."""
+        near = {key: nearest(kind, params[key]) for key, kind in self.given.items()}
+        return near if all(near[key] == value or type(value) in (int, float) for key, value in params.items()) else None
 
     def _reseeded(self, seed: int) -> BaseSampler:
         """A proposal follows from its trial's number, so that a resumed or second worker never repeats one."""

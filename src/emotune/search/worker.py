@@ -23,26 +23,28 @@ from emotune.search.storage import Storage
 from emotune.training.job import Diverged
 
 FINAL = "search"
+TABLE_FILE = "trials.csv"
 COORDINATOR_LOCK = "coordinator"
 FAILURES_BEFORE_STOPPING = 3
 
 
-def searched_parts(dataset: Dataset) -> dict[str, Fold]:
-    """A study for each test fold and, when there are several, one on all the data to choose the saved model."""
-    if len(dataset.folds) == 1:
-        return {FINAL: dataset.folds[0]}
-    everything = Fold(np.arange(len(dataset.items)), np.zeros(0, np.int64))
-    return {f"fold{index}": fold for index, fold in enumerate(dataset.folds)} | {FINAL: everything}
+def searched_parts(plan: Plan, dataset: Dataset) -> dict[str, list[Fold]]:
+    """Each study's folds. Every test fold has a study and, when there are several, one more chooses the saved model."""
+    outer = {FINAL: dataset.folds[0]}
+    if len(dataset.folds) > 1:
+        everything = Fold(np.arange(len(dataset.items)), np.zeros(0, np.int64))
+        outer = {f"fold{index}": fold for index, fold in enumerate(dataset.folds)} | {FINAL: everything}
+    divide = partial(dataset.splitter.validation_folds, count=plan.settings.folds, official=False)
+    return {name: divide(fold) for name, fold in outer.items()}
 
 
 def work(plan: Plan, dataset: Dataset, sitting: str) -> None:
     storage = Storage(plan.settings.storage, plan.folder, plan.name)
-    parts = searched_parts(dataset)
+    parts = searched_parts(plan, dataset)
     ledgers = [Ledger(storage, plan, part) for part in parts]
     gc.freeze()  # the collections between trials then pass over everything that was imported
     with single_threaded():
-        for ledger, outer in zip(ledgers, parts.values(), strict=True):
-            folds = dataset.splitter.validation_folds(outer, plan.settings.folds, official=False)
+        for ledger, folds in zip(ledgers, parts.values(), strict=True):
             proposer = Proposer(plan.method, plan.space, plan.seed)
             while _is_wanted(storage) and not common_fault(ledger) and (trial := ledger.claim(sitting)):
                 _run_trial(trial, ledger, proposer, dataset, folds)
@@ -62,7 +64,10 @@ def _run_trial(trial: FrozenTrial, ledger: Ledger, proposer: Proposer, dataset: 
     )
     ledger.assign(trial, params)
     race = Race(
-        plan.settings.keep, 1 / len(dataset.classes), lambda: ledger.trials()[:number], partial(ledger.report, trial)
+        plan.settings.keep,
+        1 / len(dataset.classes),
+        lambda: [rival for rival in ledger.trials()[:number] if rival.state != TrialState.FAIL],
+        partial(ledger.report, trial),
     )
     started, notes = time.perf_counter(), dict[str, Any]()
     try:
@@ -99,4 +104,4 @@ def write_trials(ledgers: Sequence[Ledger]) -> None:
         *["study"] * (len(ledgers) > 1),
     ]
     with ledgers[0].storage.locked("table"):
-        write_csv(plan.folder / "trials.csv", columns, [row for ledger in ledgers for row in ledger.rows()])
+        write_csv(plan.folder / TABLE_FILE, columns, [row for ledger in ledgers for row in ledger.rows()])
