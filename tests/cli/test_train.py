@@ -10,10 +10,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import QUICK, RATE, ROOT, compose, emotune, manifest, read_rows, refusal, script, tone, train, write_wav
+from helpers import QUICK, RATE, ROOT, emotune, manifest, read_rows, refusal, script, tone, train, write_wav
 
-from emotune.cli.config import recipe_from
-from emotune.cli.hydra_app import CONF
 from emotune.report import publishing
 from emotune.report.run_folder import claimed, new_folder
 
@@ -128,40 +126,6 @@ def test_extraction_survives_a_kill_and_a_full_disk(tmp_path, demo):
     assert 0 < train(tmp_path / "run", *arguments)["data"]["extracted"] <= 256 - 19
 
 
-@pytest.mark.parametrize(
-    "path",
-    sorted(
-        path.relative_to(CONF).with_suffix("").as_posix()
-        for path in CONF.glob("*/*.yaml")
-        if path.parent.name != "tuning"
-    ),
-)
-def test_every_shipped_config_composes_into_a_recipe(path):
-    config = compose("{}='{}'".format(*path.split("/")), name="sweep")
-    assert recipe_from(config).seed == 0
-
-
-@pytest.mark.parametrize("path", sorted(path.stem for path in CONF.glob("tuning/*.yaml")))
-def test_every_tuning_applies_to_its_model_and_features(path):
-    model = max((file.stem for file in CONF.glob("model/*.yaml") if path.startswith(file.stem)), key=len)
-    pair = f"model={model}", f"features={path.removeprefix(f'{model}_')}"
-    assert recipe_from(compose(*pair)) != recipe_from(compose(*pair, "~tuning"))
-
-
-@pytest.mark.parametrize(
-    "name", [f"paper_{method}_{scenario}" for method in ("rf", "bayes") for scenario in range(1, 6)]
-)
-def test_the_paper_s_columns_train(tmp_path, demo, name):
-    metrics = train(
-        tmp_path / "run",
-        f"experiment={name}",
-        *manifest(tmp_path / "m.csv", demo[::8]),
-        "trainer.max_epochs=1",
-        "trainer.members=1",
-    )
-    assert metrics["data"]["scenario"] == name[-1]
-
-
 def test_a_wheel_trains_from_any_folder_with_a_corpus_features_and_model_from_outside(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
@@ -194,7 +158,9 @@ def test_a_wheel_trains_from_any_folder_with_a_corpus_features_and_model_from_ou
         in subprocess.run([sys.executable, "-c", "import emotune; print(emotune.__file__)"], **options).stdout
     )
     command = next(line for line in page.splitlines() if "emotune sweep" in line).split("emotune")[1].split()
-    subprocess.run([sys.executable, "-m", "emotune", *command, "logger=none", "output_dir=run"], **options)
+    subprocess.run(
+        [sys.executable, "-m", "emotune", *command, "search.folds=2", "logger=none", "output_dir=run"], **options
+    )
     assert json.loads((tmp_path / "run/metrics.json").read_text())["test"]["uar"] == 1
     assert (
         ",anger,"

@@ -1,0 +1,76 @@
+"""Every file under conf/ is composed, and then run through the command line on a few clips."""
+
+from fnmatch import fnmatch
+
+import pytest
+import yaml
+from helpers import compose, manifest, read_rows, train
+
+from emotune.cli.config import recipe_from
+from emotune.cli.hydra_app import CONF
+
+SHIPPED = sorted(path.relative_to(CONF).with_suffix("").as_posix() for path in CONF.glob("*/*.yaml"))
+MODELS = [name.removeprefix("model/") for name in SHIPPED if name.startswith("model/")]
+# Corpora are read in tests/corpora, and transcribers are run in tests/text.
+RUN_HERE = [name for name in SHIPPED if not name.startswith(("data/", "transcriber/"))]
+WORDS = ["scenario=words", "model.autoencoder.epochs=1", "model.autoencoder.code_units=16"]
+WHISPER = ["features.weights.name={whisper}", "features.layers=[1,1]"]
+TEXT = ["features.weights.name={encoders}/text", "features.layers=[1,2]"]
+# What makes a config small enough for a test, or gives it the parts that it works with.
+COMPANIONS = {
+    "*/autoencoder_*": WORDS,
+    "scenario/words": WORDS,
+    "*whisper": WHISPER,
+    "experiment/best_speech": WHISPER,
+    "experiment/best_words": WHISPER,
+    "features/joined": [override.replace("features", "features.first") for override in WHISPER],
+    "features/wav2vec2": ["features.weights.name={encoders}/speech", "features.layers=[1,2]"],
+    "features/text_encoder": TEXT,
+    "experiment/best_text": TEXT,
+    "split/[cr]*": ["split.folds=2"],
+    "space/none": ["model.dropout=interval(0.1,0.5)"],
+    "hparams_search/*": ["model=linear", "++hparams_search.initial_trials=2"],
+}
+
+
+def choosing(name):
+    group, option = name.split("/")
+    if group == "tuning":
+        model = max((model for model in MODELS if option.startswith(model)), key=len)
+        return [f"model={model}", f"features={option.removeprefix(f'{model}_')}"]
+    return [f"{group}='{option}'", *[f"model={option}"] * (group == "space" and option in MODELS)]
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_it_composes_into_a_recipe(name):
+    recipe = recipe_from(compose(*choosing(name), name="sweep"))
+    if name.startswith("tuning/"):
+        assert recipe != recipe_from(compose(*choosing(name), "~tuning"))
+
+
+@pytest.mark.parametrize("name", RUN_HERE)
+def test_it_runs(request, tmp_path, demo, name):
+    companions = [own for pattern, owns in COMPANIONS.items() if fnmatch(name, pattern) for own in owns]
+    for mark, fixture in (("{whisper}", "whisper_tiny"), ("{encoders}", "tiny_encoders")):
+        if mark in "".join(companions):
+            companions = [own.replace(mark, str(request.getfixturevalue(fixture))) for own in companions]
+    is_search = name.startswith(("space/", "hparams_search/"))
+    metrics = train(
+        tmp_path / "run",
+        *manifest(tmp_path / "m.csv", demo[::5]),
+        *(override.replace("'", "") for override in choosing(name)),
+        *companions,
+        "trainer.max_epochs=1",
+        "trainer.members=1",
+        *["logger=" + name.removeprefix("logger/")] * name.startswith("logger/"),
+        *["search.trials=3", "search.folds=2"] * is_search,
+        command="sweep" if is_search else "train",
+    )
+    assert metrics["test"]["items"] == len(read_rows(tmp_path / "run/predictions.csv")) > 0
+    shipped = yaml.safe_load((CONF / f"{name}.yaml").read_text())
+    assert shipped.get("_target_", "") in (tmp_path / "run/config.yaml").read_text()
+    if is_search:
+        trials = read_rows(tmp_path / "run/trials.csv")
+        assert len(trials) == 3 and all(trial["value"] for trial in trials)
+    if name.startswith("experiment/paper_"):
+        assert metrics["data"]["scenario"] == name[-1]
