@@ -1,8 +1,12 @@
 # @package _global_
 defaults:
   - override /features: whisper
-  - override /model: linear
+  - override /model: svm
 
+features:
+  weights:
+    name: openai/whisper-medium
+  layers: [8, 13]
 audio:
   normalize: true
   window_seconds: 10.0

@@ -5,9 +5,7 @@ defaults:
   - override /model: linear
 
 features:
-  weights:
-    name: openai/whisper-base
-  layers: [2, 6]
+  layers: [8, 12]
   pooling: start_middle_end
 audio:
   normalize: true
