@@ -162,4 +162,4 @@ def best_words(bench):
 
 if __name__ == "__main__":
     parts = (acoustic, encoders, other_features, transfer, robustness, text, best_text, fusion, words, best_words)
-    Bench(__doc__, {part.__name__: part for part in parts})
+    Bench(__doc__, parts)

@@ -4,12 +4,14 @@ import argparse
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from contextlib import redirect_stderr, redirect_stdout
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +28,13 @@ class Measured(NamedTuple):
     """Peak of all processes together, with shared pages counted once."""
     output: str
 
+    @property
+    def result(self):
+        """What `job.py` printed."""
+        return json.loads(self.output.strip().splitlines()[-1])
 
-def measure(*command, cores=None):
+
+def measure(*command, cores=None, watch=lambda seconds, megabytes: None):
     arguments = [sys.executable, *map(str, command)]
     pin = (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])) if cores else None
     with tempfile.TemporaryFile("w+") as log:
@@ -35,14 +42,20 @@ def measure(*command, cores=None):
         process = subprocess.Popen(arguments, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT, preexec_fn=pin)
         waiter = threading.Thread(target=process.wait)
         waiter.start()
-        while waiter.join(1) or waiter.is_alive():
-            peak = max(peak, _memory(process.pid))
+        # Reading the memory takes time, so a long command is looked at only once a second.
+        while waiter.join(min(1, 0.01 + (time.perf_counter() - started) / 10)) or waiter.is_alive():
+            peak = max(peak, now := _memory(process.pid) / 2**20)
+            watch(time.perf_counter() - started, now)
         seconds = time.perf_counter() - started
         log.seek(0)
         output = log.read()
     if process.returncode:
         raise RuntimeError(f"{' '.join(arguments)} failed:\n{output[-3000:]}")
-    return Measured(seconds, peak / 2**20, output)
+    return Measured(seconds, peak, output)
+
+
+def job(function, *arguments, cores=None):
+    return measure("benchmarks/job.py", function, *arguments, cores=cores)
 
 
 def _memory(pid):
@@ -56,18 +69,25 @@ def _memory(pid):
 class Bench:
     """The options that every benchmark takes. Finished runs are kept, so an interrupted benchmark continues."""
 
-    def __init__(self, description, parts):
+    def __init__(self, description, parts, header="", **counts):
+        parts = {part.__name__: part for part in parts}
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("data", type=Path, help="a folder with emodb, ravdess, meld and the other corpora")
         parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
         parser.add_argument("--work", type=Path, default=ROOT / "outputs" / "benchmarks")
-        parser.add_argument("--seeds", type=int, default=3)
-        options = parser.parse_args()
+        for name, default in ({"seeds": 3} | counts).items():
+            parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
+        self.options = options = parser.parse_args()
         self.data, self.work, self.seeds = options.data.absolute(), options.work.absolute(), range(options.seeds)
         self.work.mkdir(parents=True, exist_ok=True)
+        self.cache = os.environ.setdefault("EMOTUNE_CACHE", str(self.work / "cache"))
         for name in options.parts or parts:
-            print(f"\n## {name}", flush=True)
+            print(f"\n## {name}\n{header}".rstrip(), flush=True)
             parts[name](self)
+
+    def clear(self, name):
+        shutil.rmtree(self.work / name, ignore_errors=True)
+        return self.work / name
 
     def corpus(self, name, key="data"):
         return [f"{key}={name}", f"{key}.path={self.data / {'timit': 'timit-sample'}.get(name, name)}"]
@@ -94,6 +114,7 @@ class Bench:
             with tempfile.TemporaryDirectory() as empty:
                 cache = [f"cache_dir={empty}"] * cold
                 cost = measure(script, *arguments, *cache, f"output_dir={folder}", "overwrite=true", "logger=none")
+                shutil.copytree(empty, self.cache, dirs_exist_ok=True)  # for the runs that need not start cold
             record.write_text(json.dumps({"wall": cost.seconds, "megabytes": cost.megabytes}))
         return json.loads((folder / "metrics.json").read_text()) | json.loads(record.read_text()) | {"folder": folder}
 
@@ -104,12 +125,43 @@ def row(*cells):
     )
 
 
+def timing(work, seconds, megabytes, peer="", peer_seconds=None):
+    def shown(value):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    versus = (shown(peer_seconds), f"{peer_seconds / seconds:.1f}") if peer else ("", "")
+    row(work, shown(seconds), f"{megabytes:,.0f}", peer, *versus)
+
+
+def outside_trials(sweeps):
+    """The share of the workers' time that went to suggestions, bookkeeping and the wait for the last trial."""
+    inside = sum(float(trial["seconds"]) for run in sweeps for trial in read_csv(run["folder"] / "trials.csv"))
+    return 1 - inside / sum(run["search"]["worker_seconds"] for run in sweeps)
+
+
 def mean(runs, key):
     """Of a dotted key in the runs' metrics, in per cent."""
-    section, name = key.split(".")
-    return 100 * np.mean([run[section][name] for run in runs], 0)
+    return 100 * np.mean([reduce(dict.__getitem__, key.split("."), run) for run in runs], 0)
 
 
 def read_csv(path):
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def compose(*overrides):
+    import hydra
+
+    from emotune.cli.config import recipe_from, resolved, run_settings
+    from emotune.cli.hydra_app import CONF
+
+    with hydra.initialize_config_dir(str(CONF)):
+        config = resolved(hydra.compose("train", list(overrides)))
+    return recipe_from(config), run_settings(config)
+
+
+def prepared(*overrides):
+    from emotune.evaluation.dataset import prepare
+
+    recipe, settings = compose(*overrides)
+    return recipe, prepare(recipe, settings.workspace, settings.cache_folder)

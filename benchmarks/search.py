@@ -1,7 +1,7 @@
 """How well each search method does on EmoDB, and what racing costs."""
 
 import numpy as np
-from common import Bench, mean, read_csv, row
+from common import Bench, mean, outside_trials, read_csv, row
 from matplotlib.figure import Figure
 
 
@@ -33,17 +33,13 @@ def methods(bench):
     axes = figure.subplots()
     for name, own in curves.items():
         reached = int((own[:, 49] >= curves["random"][:, -1]).sum())
-        training = sum(
-            float(trial["seconds"]) for run in runs[name] for trial in read_csv(run["folder"] / "trials.csv")
-        )
-        outside = 1 - training / sum(run["search"]["worker_seconds"] for run in runs[name])
         row(
             name,
             own[:, 49].mean(),
             own[:, -1].mean(),
             f"{reached} of {len(own)}",
             mean(runs[name], "test.uar"),
-            outside,
+            outside_trials(runs[name]),
         )
         axes.step(np.arange(own.shape[1]) + 1, own.mean(0), where="post", label=name)
     axes.set(xlabel="trials", ylabel="best validation UAR (%)", title=f"EmoDB, mean of {len(bench.seeds)} seeds")
@@ -59,4 +55,4 @@ def racing(bench):
 
 
 if __name__ == "__main__":
-    Bench(__doc__, {part.__name__: part for part in (methods, racing)})
+    Bench(__doc__, [methods, racing])

@@ -1,62 +1,16 @@
-"""The peers, each as its own documentation would have it. Run as a script, so that each gets a fresh process."""
+"""The same networks under stock Lightning and under Keras."""
 
 import json
 import os
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
-
-
-def opensmile_features(folder):
-    import opensmile
-
-    smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02)
-    started = time.perf_counter()
-    for path in sorted(Path(folder).rglob("*.*")):
-        smile.process_file(str(path))
-    return time.perf_counter() - started
-
-
-def emotune_features(folder, features="acoustic204", *overrides):
-    """Checking, decoding, extraction and writing the cache; then the same again."""
-    import tempfile
-
-    from emotune.corpora.item import Item
-    from emotune.features.extraction import extract
-    from emotune.features.survey import survey
-
-    with tempfile.TemporaryDirectory() as cache:
-        recipe, settings = compose(f"features={features}", f"cache_dir={cache}", *overrides)
-        items, result = [Item(path=path) for path in sorted(Path(folder).rglob("*.*"))], []
-        chosen = recipe.features.pinned()
-        chosen.warm_up()
-        for _ in range(2):
-            started = time.perf_counter()
-            sounds = survey(items, recipe.audio, settings.workspace)
-            extracted = extract(chosen, recipe.audio, items, sounds, settings.workspace)[1]
-            result.append([time.perf_counter() - started, extracted])
-    return result
-
-
-def compose(*overrides):
-    import hydra
-
-    from emotune.cli.config import recipe_from, resolved, run_settings
-    from emotune.cli.hydra_app import CONF
-
-    with hydra.initialize_config_dir(str(CONF)):
-        config = resolved(hydra.compose("train", list(overrides)))
-    return recipe_from(config), run_settings(config)
+from common import prepared
 
 
 def _fold(overrides):
     """The recipe, and one training part of the size that it would fit on."""
-    from emotune.evaluation.dataset import prepare
-
-    recipe, settings = compose(*overrides)
-    dataset = prepare(recipe, settings.workspace, settings.cache_folder)
+    recipe, dataset = prepared(*overrides)
     examples = dataset.examples(recipe.features, recipe)
     train = dataset.splitter.validation_folds(dataset.folds[0], 5)[0].train
     rows = np.random.default_rng(0).permutation(examples.rows_of(train))
@@ -258,39 +212,3 @@ def autoencoder_epochs(*overrides):
         started = time.perf_counter()
         train_autoencoder(settings, problem, np.unique(examples.item[rows]))
     return [stock * len(rows) / len(sample[0]), time.perf_counter() - started]
-
-
-def padded_whisper(folder):
-    """Seconds a clip for the stock encoder."""
-    import torch
-    from transformers import WhisperFeatureExtractor, WhisperModel
-
-    from emotune.audio.reader import read
-    from emotune.pretrained import Pretrained
-
-    weights = Pretrained("openai/whisper-small").folder()
-    extractor, encoder = WhisperFeatureExtractor.from_pretrained(weights), WhisperModel.from_pretrained(weights).encoder
-    seconds = []
-    for path in sorted(Path(folder).rglob("*.*"))[:3]:
-        started = time.perf_counter()
-        with torch.inference_mode():
-            encoder(extractor(read(path, 16000), sampling_rate=16000, return_tensors="pt").input_features)
-        seconds.append(time.perf_counter() - started)
-    return min(seconds)
-
-
-def pipeline_transcripts(folder):
-    from transformers import pipeline
-
-    from emotune.audio.reader import read
-    from emotune.pretrained import Pretrained
-
-    recognise = pipeline("automatic-speech-recognition", str(Pretrained("openai/whisper-base").folder()))
-    options = {"language": "en", "num_beams": 1}
-    return [
-        recognise(read(path, 16000), generate_kwargs=options)["text"] for path in sorted(Path(folder).glob("*.wav"))
-    ]
-
-
-if __name__ == "__main__":
-    print("\n" + json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
