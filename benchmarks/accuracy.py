@@ -49,11 +49,13 @@ def acoustic(bench):
 
 
 def encoders(bench):
+    recipe = "experiment=best_speech"
     speech_table(
         bench,
         {
-            "best_speech": ["experiment=best_speech"],
-            "best_speech_bilstm": ["experiment=best_speech", "model=bilstm_cnn"],
+            "best_speech": [recipe],
+            "best_speech_linear": [recipe, "model=linear"],
+            "best_speech_bilstm": [recipe, "model=bilstm_cnn"],
         },
     )
     runs = [
@@ -66,7 +68,8 @@ def encoders(bench):
 
 
 def other_features(bench):
-    systems = {name: [f"features={name}", "model=linear"] for name in ("frames", "whisper", "wav2vec2")}
+    names = "frames", "whisper", "wav2vec2", "joined"
+    systems = {name: [f"features={name}", "model=linear"] for name in names}
     speech_table(bench, systems)
 
 
@@ -85,7 +88,7 @@ def transfer(bench):
 
 def robustness(bench):
     """Held-out speakers' clips, degraded, through the saved model."""
-    conditions = {"clean": "gain:0", "20 dB quieter": "gain:-20", "8 kHz": "telephone", "noise at 10 dB": "noise:10"}
+    conditions = {"20 dB quieter": "gain:-20", "8 kHz": "telephone", "noise at 10 dB": "noise:10"}
     scores = []
     for run in bench.over_seeds(
         "emodb_best_holdout", *bench.corpus("emodb"), "scenario=emotion", "experiment=best_speech"
@@ -93,12 +96,17 @@ def robustness(bench):
         model, tested = emotune.load(run["folder"]), read_csv(run["folder"] / "predictions.csv")
         clips, labels = [read(Path(line["path"]), 16_000) for line in tested], [line["label"] for line in tested]
         altered = (
-            [(augment(clip, 16_000, effect, n), 16_000) for n, clip in enumerate(clips)]
+            [(_in_16_bits(augment(clip, 16_000, effect, n)), 16_000) for n, clip in enumerate(clips)]
             for effect in conditions.values()
         )
-        scores.append([balanced_accuracy_score(labels, model.predict(inputs).predicted) for inputs in altered])
-    row(*conditions)
+        found = (balanced_accuracy_score(labels, model.predict(inputs).predicted) for inputs in altered)
+        scores.append([run["test"]["uar"], *found])
+    row("clean", *conditions)
     row(*(100 * np.mean(scores, 0)).tolist())
+
+
+def _in_16_bits(samples):
+    return np.round(samples * 2**15) / 2**15
 
 
 def text(bench):

@@ -129,7 +129,7 @@ def timing(work, seconds, megabytes, peer="", peer_seconds=None):
     def shown(value):
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
-    versus = (shown(peer_seconds), f"{peer_seconds / seconds:.1f}") if peer else ("", "")
+    versus = (shown(peer_seconds), f"{peer_seconds / seconds:.{1 + (peer_seconds < seconds)}f}") if peer else ("", "")
     row(work, shown(seconds), f"{megabytes:,.0f}", peer, *versus)
 
 

@@ -2,15 +2,16 @@
 
 from common import Bench
 from timed.features import extraction
+from timed.step import step
 from timed.sweeps import long_sweep, raced_sweep, unraced_sweep
-from timed.training import autoencoder, cold_runs, fit, recipes, scale
+from timed.training import autoencoder, cold_runs, fit, recipes, scale, solve
 from timed.use import prediction, start_up, transcription
 
 if __name__ == "__main__":
     Bench(
         __doc__,
         [
-            *(start_up, extraction, fit, autoencoder, cold_runs, recipes, scale),
+            *(start_up, extraction, fit, solve, step, autoencoder, cold_runs, recipes, scale),
             *(unraced_sweep, raced_sweep, long_sweep, prediction, transcription),
         ],
         header="| work | s | peak MB | peer or (baseline) | its s | ratio |",

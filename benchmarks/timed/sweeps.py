@@ -28,7 +28,7 @@ def _sweep(bench, name, arguments, every):
 
 
 def unraced_sweep(bench):
-    _sweep(bench, "unraced", ["search.racing=false", "search.trials=40"], 3)
+    _sweep(bench, "unraced", ["search.racing=false", "search.trials=36"], 3)
 
 
 def raced_sweep(bench):

@@ -8,34 +8,43 @@ from common import job, timing
 def _tasks(bench):
     emotions = "scenario=emotion", "split=cv"
     return {
+        "demo": ("the demo", []),
         "emodb": ("EmoDB, 10 folds", [*bench.corpus("emodb"), *emotions, "split.folds=10"]),
         "ravdess": ("RAVDESS, holdout", [*bench.corpus("ravdess"), "scenario=emotion"]),
         "goemotions": ("GoEmotions, scenario 2", [*bench.corpus("goemotions"), "scenario='2'"]),
     }
 
 
+def _time_fit(bench, model, task, peer, peer_seconds, *changes):
+    title, arguments = _tasks(bench)[task]
+    arguments = [*arguments, f"model={model}", *changes]
+    ours = bench.run(f"fit_{model}_{task}", *arguments)
+    timing(f"`{model}`, {title}", ours["seconds"]["fit"], ours["megabytes"], peer, peer_seconds(arguments))
+    return ours["seconds"]["fit"]
+
+
 def fit(bench):
-    tasks = _tasks(bench)
-
-    def time_fit(model, task, peer, peer_seconds, *changes):
-        title, arguments = tasks[task]
-        arguments = [*arguments, f"model={model}", *changes]
-        ours = bench.run(f"fit_{model}_{task}", *arguments)
-        timing(f"`{model}`, {title}", ours["seconds"]["fit"], ours["megabytes"], peer, peer_seconds(arguments))
-        return ours["seconds"]["fit"]
-
-    def lightning(epochs):
+    def network(task, epochs, *changes):
         """`epochs` in all, in units of one validated fit's. A refit on all the data counts by its size."""
-        return lambda arguments: epochs * job("peers.networks.lightning_epochs", json.dumps(arguments)).result[0]
 
-    time_fit("bilstm_cnn", "emodb", "Stock Lightning", lightning(30 * 5 * (10 + 1 / 0.72)))
-    speech = time_fit("bilstm_cnn", "ravdess", "Stock Lightning", lightning(30 * 5))
-    four_epochs = "trainer.patience=null", "trainer.max_epochs=4"
-    time_fit("bilstm_cnn", "goemotions", "Stock Lightning", lightning(4 * 5), *four_epochs)
-    for model, task in [*(("linear", task) for task in tasks), ("svm", "emodb"), ("svm", "ravdess")]:
-        time_fit(model, task, "GridSearchCV", lambda arguments: job("peers.scripts.grid_search", *arguments).result)
-    tasks["ravdess"][1].append("transcriber.weights.name=openai/whisper-tiny")
-    time_fit("fusion", "ravdess", "(its speech half alone)", lambda _: speech)
+        def lightning(arguments):
+            return epochs * job("peers.networks.lightning_epochs", json.dumps(arguments)).result[0]
+
+        return _time_fit(bench, "bilstm_cnn", task, "Stock Lightning", lightning, *changes)
+
+    speech = network("demo", 30 * 5)
+    network("emodb", 30 * 5 * (10 + 1 / 0.72))
+    network("ravdess", 30 * 5)
+    network("goemotions", 4 * 5, "trainer.patience=null", "trainer.max_epochs=4")
+    _time_fit(bench, "fusion", "demo", "(its speech half alone)", lambda _: speech)
+
+
+def solve(bench):
+    def grid_search(arguments):
+        return job("peers.scripts.grid_search", *arguments).result
+
+    for model, task in [*(("linear", task) for task in _tasks(bench)), ("svm", "emodb"), ("svm", "ravdess")]:
+        _time_fit(bench, model, task, "GridSearchCV", grid_search)
 
 
 def autoencoder(bench):

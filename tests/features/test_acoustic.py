@@ -3,11 +3,13 @@ import os
 import numpy as np
 import parselmouth
 import pytest
+import torch
 from helpers import RATE, recipe, tone, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
 from parselmouth.praat import call
 from scipy.signal import lfilter
+from torchaudio.functional import compute_deltas
 
 from emotune.audio.reader import read
 from emotune.cache import Cache
@@ -125,6 +127,13 @@ def test_mfcc38_has_a_frame_every_4_ms_and_no_empty_filter(rate):
     loud, quiet = Mfcc38().compute([tone(seconds=0.032, rate=rate, level=level) for level in (0.5, 0.05)], rate)
     assert loud.shape == (7, 38) and mel_filters(rate).sum(0).min() > 0.5
     np.testing.assert_allclose(loud, quiet, atol=1e-2)
+
+
+@pytest.mark.parametrize("samples", [200, 3000])
+def test_mfcc38_s_differences_match_torchaudio(samples):
+    (rows,) = Mfcc38().compute([np.random.default_rng(0).normal(size=samples).astype(np.float32)], 16_000)
+    static, first, second = torch.from_numpy(rows).T.split([12, 13, 13])
+    torch.testing.assert_close([first[1:], second], [compute_deltas(static, 9), compute_deltas(first, 9)])
 
 
 def test_the_cache_follows_content_and_settings_not_names(tmp_path):

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import RATE, emotune, manifest, read_rows, recipe, refusal, serving, tone, train, write_wav
+from xxhash import xxh3_64_intdigest
 
 import emotune as package
 from emotune.audio.reader import read
-from emotune.features.bigram import Bigram, token
+from emotune.features.bigram import Bigram
 from emotune.text.cleaning import words
 
 TOKEN = "SECRET7TOKEN"
@@ -29,6 +30,11 @@ TOKEN = "SECRET7TOKEN"
 )
 def test_cleaning(text, expected):
     assert words(text) == expected
+
+
+def token(gram):
+    """As saved vocabularies hold them."""
+    return (xxh3_64_intdigest(gram.encode()) >> 2) + 1
 
 
 def test_each_step_is_a_word_and_the_bigram_it_starts():

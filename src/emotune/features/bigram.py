@@ -1,7 +1,7 @@
 """Text as an ordered sequence: at each step a word, and the bigram that it starts."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -23,11 +23,8 @@ class Bigram(FeatureSet, frozen=True):
 
     def compute(self, inputs: Sequence[str], rate: int) -> list[np.ndarray]:
         # A line that cleans to nothing is one empty word; the last bigram ends in one.
-        return [
-            np.array([(token(a), token(f"{a} {b}")) for a, b in pairwise([*(words(text) or [""]), ""])], np.int64)
-            for text in inputs
-        ]
-
-
-def token(gram: str) -> int:
-    return (xxh3_64_intdigest(gram.encode()) >> 2) + 1  # 0 is padding
+        lines = [words(text) or [""] for text in inputs]
+        grams = [gram for line in lines for a, b in pairwise([*line, ""]) for gram in (a, f"{a} {b}")]
+        hashes = np.fromiter(map(xxh3_64_intdigest, map(str.encode, grams)), np.uint64)
+        steps = ((hashes >> 2) + 1).astype(np.int64).reshape(-1, 2)  # 0 is padding
+        return [steps[start:end] for start, end in pairwise(accumulate(map(len, lines), initial=0))]

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from torchaudio.functional import compute_deltas, create_dct, melscale_fbanks
+from torchaudio.functional import create_dct, melscale_fbanks
 
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.settings import Seconds
@@ -17,6 +17,9 @@ HOP: Seconds = 0.004
 PADDED: Seconds = 0.032
 MEL_BANDS, COEFFICIENTS, DELTA_FRAMES = 26, 13, 9
 DYNAMIC_RANGE = 1e-6
+DCT = create_dct(COEFFICIENTS, MEL_BANDS, "ortho")
+OFFSETS = torch.arange(DELTA_FRAMES) - float(DELTA_FRAMES // 2)
+SLOPE = OFFSETS / OFFSETS.square().sum()
 
 
 class Mfcc38(FeatureSet, frozen=True):
@@ -38,7 +41,13 @@ def _coefficients(samples: np.ndarray, rate: int) -> np.ndarray:
     size = round(WINDOW * rate)
     frames = torch.from_numpy(np.pad(samples, (0, max(0, size - len(samples))))).unfold(0, size, round(HOP * rate))
     bands = torch.fft.rfft(frames * torch.hamming_window(size), round(PADDED * rate)).abs().square() @ mel_filters(rate)
-    static = ((bands + DYNAMIC_RANGE * bands.max() + 1e-20).log() @ create_dct(COEFFICIENTS, MEL_BANDS, "ortho")).T
-    delta = compute_deltas(static, DELTA_FRAMES)
+    static = (bands + DYNAMIC_RANGE * bands.max() + 1e-20).log() @ DCT
+    delta = _deltas(static)
     # Coefficient 0 is the level, so only its changes are kept.
-    return torch.cat([static[1:], delta, compute_deltas(delta, DELTA_FRAMES)]).T.contiguous().numpy()
+    return torch.cat([static[:, 1:], delta, _deltas(delta)], 1).numpy()
+
+
+def _deltas(frames: torch.Tensor) -> torch.Tensor:
+    """As torchaudio's `compute_deltas`, whose convolution builds a new kernel for each length."""
+    nearest = torch.arange(-(DELTA_FRAMES // 2), len(frames) + DELTA_FRAMES // 2).clamp(0, len(frames) - 1)
+    return frames[nearest].unfold(0, DELTA_FRAMES, 1) @ SLOPE

@@ -41,7 +41,7 @@ class SVM(SolvedModel, frozen=True):
         if len(matrix) > MAX_KERNEL_ROWS:
             raise UserError(f"The RBF kernel takes at most {MAX_KERNEL_ROWS:,} examples. Use model.kernel=linear.")
         vectors = torch.from_numpy(matrix)
-        gram = _rbf(vectors, vectors, self.gamma).numpy()
+        gram = _rbf(vectors, vectors, self.gamma).double().numpy()  # or each fit would convert it again
         states = []
         for c in cs:
             duals, intercepts = np.zeros((classes, len(matrix))), np.zeros(classes)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from sklearn import config_context
 
 from emotune.errors import UserError
 from emotune.models.model import SolvedModel
@@ -29,7 +30,8 @@ def _fit(model: SolvedModel, problem: Problem, job: Job) -> Fit:
     if len(absent := np.setdiff1d(np.arange(problem.classes), labels)):  # no clip of theirs has a transcript
         matrix, labels = with_blank_rows(matrix, len(absent)), np.concatenate([labels, absent])
     cs = [job.stop] if job.stop else model.candidates(examples.layout)
-    with warnings.catch_warnings(action="ignore"):  # a weak end of the path may not converge; validation judges it
+    # A weak end of the path may not converge; validation judges it. Settings and features were checked long before.
+    with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
         solutions = model.solve(matrix, labels, problem.class_weights(labels)[labels], problem.classes, cs)
     network = Network(model, examples.layout, problem.classes, front)
     shown = job.train[:: 1 + len(job.train) // 500]  # a sample is enough to draw the training curve

@@ -1,0 +1,39 @@
+"""How far a training step is from the rate at which one core multiplies large matrices."""
+
+import time
+import timeit
+
+import numpy as np
+from common import job, prepared, timing
+
+
+def step(bench):
+    for units, size in ((4, 8), (16, 32), (64, 32)):
+        sizes = f"model.lstm_units={units}", f"data.batch_size={size}"
+        cost = job("timed.step.epochs", *bench.corpus("ravdess"), "scenario=emotion", *sizes, cores=1)
+        seconds, operations, rate = cost.result
+        floor = f"(its products at {rate / 1e9:.0f} GFLOPS)"
+        timing(f"5 epochs of 5 folds, {units} units, batch {size}", seconds, cost.megabytes, floor, operations / rate)
+
+
+def epochs(*overrides):
+    from emotune.cache import Cache
+    from emotune.evaluation.protocol import problems_of
+    from emotune.training.fitting import fit_together
+    from emotune.training.job import Job, Referee
+
+    recipe, dataset = prepared(*overrides)
+    (problem,) = problems_of(dataset, recipe, Cache(None))
+    folds, model = dataset.splitter.validation_folds(dataset.folds[0], 5), recipe.model
+    for length in (1, 5):  # the first warms up
+        started = time.perf_counter()
+        fit_together(model, problem, [Job(*fold, 0, length) for fold in folds], Referee(frozenset(), None))
+    seconds = time.perf_counter() - started
+
+    layout, units = problem.examples.layout, model.lstm_units
+    each_step = 2 * 4 * units * (model.step_units + 4 * units) + (3 * 2 * units + model.dense_units) * model.cnn_filters
+    products = layout.width * model.step_units + len(layout.groups) * each_step + model.dense_units * problem.classes
+    # A multiplication and an addition for each product: once forward, and twice backward.
+    operations = 6 * products * length * sum(len(fold.train) for fold in folds)
+    square = np.ones((1024, 1024), np.float32)
+    return seconds, operations, 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1))
