@@ -68,7 +68,7 @@ def encoders(bench):
 
 
 def other_features(bench):
-    names = "frames", "whisper", "wav2vec2", "joined"
+    names = "frames", "whisper", "wav2vec2"
     systems = {name: [f"features={name}", "model=linear"] for name in names}
     speech_table(bench, systems)
 

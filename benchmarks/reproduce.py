@@ -85,14 +85,14 @@ def _draw(runs):
         width = 0.8 / len(series)
         for place, (label, values) in enumerate(series.items()):
             drawn = own.bar(np.arange(1, 6) + (place + 0.5) * width - 0.4, values, width, label=label)
-            own.bar_label(drawn, lambda value: f"{value:.0f}" if value >= 10 else f"{value:.1f}", fontsize=8)
+            own.bar_label(drawn, fmt=lambda value: f"{value:.0f}" if value >= 10 else f"{value:.1f}", fontsize=8)
         own.set(xlabel="scenario", xticks=range(1, 6))
         own.margins(y=0.35)
         own.legend(ncols=len(series), frameon=False, loc="upper center", fontsize=9)
         own.spines[["top", "right"]].set_visible(False)
 
     for number, method in enumerate(METHODS, 3):
-        axes[method].set(title=f"Figure {number}: {method}", ylabel="CPU seconds", yscale="log")
+        axes[method].set(title=f"Figure {number}: {method}", ylabel="seconds on one core", yscale="log")
         bars(axes[method], {kind: [runs[method, s][kind] for s in SCENARIOS] for kind in ("tuning", "learning")})
     axes["scores"].set(title="Figure 5: the winners on the test set", ylabel="per cent", yticks=range(0, 101, 25))
     scores = {
