@@ -51,7 +51,7 @@ def project(tmp_path, monkeypatch, demo, trained):
     return tmp_path
 
 
-@pytest.mark.parametrize("line", commands())
+@pytest.mark.parametrize("line", list(commands()))
 def test_a_command_works_as_written(request, project, line):
     script, command, rest = COMMAND.fullmatch(line).groups()
     name, arguments = script or command, shlex.split(rest, comments=True)

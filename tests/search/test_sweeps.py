@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import optuna
@@ -33,7 +34,9 @@ def sweep(folder, *arguments):
 
 def start(folder, *arguments):
     command = [sys.executable, ROOT / "sweep.py", "-m", *QUICK[1:], *SMALL, *arguments, f"output_dir={folder}"]
-    return subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+    # A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(command, start_new_session=True, preexec_fn=heed_ctrl_c, stderr=subprocess.PIPE, text=True)
 
 
 def wait_for_trials(process, folder, count):
