@@ -14,6 +14,7 @@ from torchaudio.functional import compute_deltas
 from emotune.audio.reader import read
 from emotune.cache import Cache
 from emotune.corpora.item import Item
+from emotune.errors import UserError
 from emotune.features.acoustic204 import NAMES, Acoustic204, named_values
 from emotune.features.extraction import extract
 from emotune.features.frames import Frames
@@ -151,3 +152,19 @@ def test_the_cache_follows_content_and_settings_not_names(tmp_path):
     for entry in (tmp_path / "cache").glob("*/*/*"):
         entry.write_bytes(entry.read_bytes()[:-4] + b"oops")
     assert run(path) == (300, 1)
+
+
+def test_a_clip_kept_from_the_survey_equals_one_decoded_again(tmp_path, monkeypatch):
+    def run(meanwhile=lambda: None):
+        workspace = Workspace(Cache(None))
+        sounds = survey(items, audio, workspace)
+        meanwhile()
+        return extract(Acoustic204(), audio, items, sounds, workspace, ["noise"])[0].fingerprint
+
+    audio, items = recipe().audio, [Item(path=write_wav(tmp_path / "a.wav", tone(200)))]
+    kept = run(meanwhile=items[0].path.unlink)
+    monkeypatch.setattr("emotune.features.survey.KEPT_BYTES", 0)
+    write_wav(items[0].path, tone(200))
+    assert run() == kept
+    with pytest.raises(UserError, match="changed while it was being read"):
+        run(meanwhile=lambda: write_wav(items[0].path, tone(300)))

@@ -26,17 +26,21 @@ EXTRACTION_VERSION = 1
 
 
 class Request(NamedTuple):
+    """One version of a clip. A text needs no more than itself."""
+
     item: Item
+    sound: str
+    samples: np.ndarray | None
     augmentation: str | None
-    sound: str | None
-    key: str
-    repeat: int = 0
+    repeat: int
     """How often the same augmentation came before. Each time draws anew."""
 
 
 def compute(features: FeatureSet, audio: AudioSettings, inputs: Sequence[Any]) -> list[list[np.ndarray]]:
     """The rows of each trimmed clip or each text: the one preprocessing path of training and prediction."""
-    windows = [audio.windows(clip) if features.source == "audio" else [clip] for clip in inputs]
+    if features.source == "text":
+        return [[row] for row in features.compute(inputs, audio.rate)]
+    windows = [audio.windows(clip) for clip in inputs]
     rows = iter(features.compute([window for clip in windows for window in clip], audio.rate))
     return [list(islice(rows, len(clip))) for clip in windows]
 
@@ -55,29 +59,32 @@ def extract(
     layout = features.layout()
     settings = fingerprint(EXTRACTION_VERSION, _identity(features), describe(audio) if is_audio else None)
     versions = [(None, 0), *((name, augmentations[:place].count(name)) for place, name in enumerate(augmentations))]
-    requests = []
+    uses: list[tuple[int, str, bool]] = []
+    requests: dict[str, Request | str] = {}
     for index, (item, sound) in enumerate(zip(items, sounds, strict=True)):
         if is_audio and sound:
             for version, repeat in versions:
                 key = fingerprint(settings, sound.fingerprint, [version, repeat] if repeat else version)
-                requests.append((index, Request(item, version, sound.fingerprint, key, repeat)))
+                samples = workspace.decoded.get(sound.fingerprint)
+                requests[key] = Request(item, sound.fingerprint, samples, version, repeat)
+                uses.append((index, key, bool(version)))
         elif not is_audio and item.text is not None:
-            key = fingerprint(settings, item.text) if features.worth_caching else item.text
-            requests.append((index, Request(item, None, None, key)))
+            key = fingerprint(settings, item.text) if cache.folder else item.text
+            requests[key] = item.text
+            uses.append((index, key, False))
+    workspace.decoded.clear()
 
-    distinct = {request.key: request for _, request in requests}
-    found = {key: _unpacked(entry) for key in distinct if (entry := cache.get(key))}
-    # Texts of like length share a batch.
-    pending = sorted(
-        (distinct[key] for key in distinct if key not in found), key=lambda r: 0 if is_audio else len(r.item.text or "")
-    )
+    found = {key: _unpacked(entry) for key in requests if cache.folder and (entry := cache.get(key))}
+    pending = [(key, request) for key, request in requests.items() if key not in found]
+    if not is_audio and features.worth_caching:
+        pending.sort(key=lambda pair: len(pair[1]))  # texts of like length share an encoder's batch
     workers = workspace.workers if not pending or features.warm_up() else 1
     with progress("Extracting features", len(pending)) as advance:
         chunks = chunked(pending, features.batch_size)
         for chunk, results in map_unordered(_Extractor(features, audio, cache), chunks, workers):
-            found |= {request.key: rows for request, rows in zip(chunk, results, strict=True)}
+            found |= {key: rows for (key, _), rows in zip(chunk, results, strict=True)}
             advance(len(chunk))
-    rows = [(row, index, bool(request.augmentation)) for index, request in requests for row in found[request.key]]
+    rows = [(row, index, is_augmented) for index, key, is_augmented in uses for row in found[key]]
     return Examples.pack(layout, *([entry[part] for entry in rows] for part in range(3))), len(pending)  # type: ignore[arg-type]
 
 
@@ -87,23 +94,24 @@ class _Extractor:
     audio: AudioSettings
     cache: Cache
 
-    def __call__(self, chunk: Sequence[Request]) -> list[list[np.ndarray]]:
-        results = compute(self.features, self.audio, [self._input(request) for request in chunk])
-        for request, rows in zip(chunk, results, strict=True):
+    def __call__(self, chunk: Sequence[tuple[str, Request | str]]) -> list[list[np.ndarray]]:
+        inputs = [request if isinstance(request, str) else self._samples(request) for _, request in chunk]
+        results = compute(self.features, self.audio, inputs)
+        for (key, request), rows in zip(chunk, results, strict=True):
             if rows[0].dtype.kind == "f" and not all(np.isfinite(row).all() for row in rows):
-                raise UserError(
-                    f"{request.item.name}: {type(self.features).__name__} gave NaN. Remove it, or mend the features."
-                )
+                name = repr(request[:60]) if isinstance(request, str) else request.item.name
+                raise UserError(f"{name}: {type(self.features).__name__} gave NaN. Remove it, or mend the features.")
             if self.cache.folder:
-                self.cache.put(request.key, {str(number): row for number, row in enumerate(rows)})
+                self.cache.put(key, {str(number): row for number, row in enumerate(rows)})
         return results
 
-    def _input(self, request: Request) -> Any:
-        if request.sound is None:
-            return request.item.text
-        samples = self.audio.trimmed(read_item(request.item, self.audio.rate))
-        if fingerprint(samples) != request.sound:
-            raise UserError(f"{request.item.name} changed while it was being read. Run the command again.")
+    def _samples(self, request: Request) -> np.ndarray:
+        if request.samples is not None:
+            samples = request.samples.copy()  # its other versions share it, and a feature set may work in place
+        else:
+            samples = self.audio.trimmed(read_item(request.item, self.audio.rate))
+            if fingerprint(samples) != request.sound:
+                raise UserError(f"{request.item.name} changed while it was being read. Run the command again.")
         if request.augmentation:
             return augment(samples, self.audio.rate, request.augmentation, seed=int(request.sound, 16) + request.repeat)
         return samples

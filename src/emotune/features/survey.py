@@ -1,7 +1,7 @@
 """Checking every recording before any work is spent on it, and identifying each by its sound."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from emotune.settings import Seconds, describe
 from emotune.terminal import progress
 
 SURVEY_VERSION = 2
+# Limits on the clips that are kept for extraction, which would otherwise decode them again.
+KEPT_BYTES, KEPT_CLIP_BYTES = 2**27, 2**20
 
 
 class Sound(NamedTuple):
@@ -32,6 +34,8 @@ class Sound(NamedTuple):
 class Workspace:
     cache: Cache
     workers: int | None = None
+    decoded: dict[str, np.ndarray] = field(default_factory=dict)
+    """Trimmed clips by their fingerprint, from the survey until the next extraction."""
 
 
 def survey(items: Sequence[Item], audio: AudioSettings, workspace: Workspace) -> list[Sound | AudioError | None]:
@@ -50,10 +54,13 @@ def survey(items: Sequence[Item], audio: AudioSettings, workspace: Workspace) ->
             found[index] = Sound(entry["fingerprint"].tobytes().hex(), *entry["measures"].tolist())
         else:
             pending.append((index, item, key))
+    room = KEPT_BYTES - sum(clip.nbytes for clip in workspace.decoded.values())
     with progress("Checking recordings", len(pending)) as advance:
-        for chunk, sounds in map_unordered(partial(_examine, audio, cache), chunked(pending, 32), workspace.workers):
-            for (index, _, _), sound in zip(chunk, sounds, strict=True):
+        for chunk, results in map_unordered(partial(_examine, audio, cache), chunked(pending, 32), workspace.workers):
+            for (index, _, _), (clip, sound) in zip(chunk, results, strict=True):
                 found[index] = sound
+                if clip is not None and isinstance(sound, Sound) and (room := room - clip.nbytes) >= 0:
+                    workspace.decoded[sound.fingerprint] = clip
             advance(len(chunk))
     return found
 
@@ -65,19 +72,21 @@ def _content(path: Path) -> str | None:
         return None
 
 
-def _examine(audio: AudioSettings, cache: Cache, chunk: Sequence[tuple[int, Item, str]]) -> list[Sound | AudioError]:
-    sounds: list[Sound | AudioError] = []
+def _examine(
+    audio: AudioSettings, cache: Cache, chunk: Sequence[tuple[int, Item, str]]
+) -> list[tuple[np.ndarray | None, Sound | AudioError]]:
+    results: list[tuple[np.ndarray | None, Sound | AudioError]] = []
     for _, item, key in chunk:
         try:
-            _, sound = listen(read_item(item, audio.rate), audio)
+            clip, sound = listen(read_item(item, audio.rate), audio)
         except AudioError as error:
-            sounds.append(error)
+            results.append((None, error))
             continue
         cache.put(
             key, {"fingerprint": np.frombuffer(bytes.fromhex(sound[0]), np.uint8), "measures": np.array(sound[1:])}
         )
-        sounds.append(sound)
-    return sounds
+        results.append((clip.copy() if clip.nbytes <= KEPT_CLIP_BYTES else None, sound))
+    return results
 
 
 def listen(samples: np.ndarray, audio: AudioSettings) -> tuple[np.ndarray, Sound]:
