@@ -54,6 +54,7 @@ def encoders(bench):
         bench,
         {
             "best_speech": [recipe],
+            "best_speech_speed": [recipe, "augment=[speed]"],
             "best_speech_linear": [recipe, "model=linear"],
             "best_speech_bilstm": [recipe, "model=bilstm_cnn"],
         },

@@ -7,6 +7,7 @@ features:
   weights:
     name: openai/whisper-medium
   layers: [8, 13]
+  halve_after: 3
 audio:
   normalize: true
   window_seconds: 10.0

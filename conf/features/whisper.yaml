@@ -5,5 +5,6 @@ weights:
   precision: auto
 layers: [4, 8]
 padding: summary
+halve_after: null
 pooling: mean_std
 frames_per_step: 5

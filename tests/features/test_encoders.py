@@ -51,6 +51,22 @@ def test_the_padding_summary_comes_close_to_30_s_of_real_padding(whisper_tiny, d
     assert errors["summary"][0] < errors["none"][0] / 5 and (errors["summary"] < errors["none"]).all()
 
 
+@pytest.mark.parametrize(("halve_after", "at_full_rate"), [(1, 1), (3, 2)])
+def test_halving_matches_the_stock_layers_on_averaged_pairs(whisper_tiny, halve_after, at_full_rate):
+    stock = hf.WhisperModel.from_pretrained(whisper_tiny).encoder
+    spectrum = hf.WhisperFeatureExtractor.from_pretrained(whisper_tiny)(
+        CLIPS[0], sampling_rate=RATE, padding=False, return_tensors="pt"
+    ).input_features
+    with torch.no_grad():
+        states = stock.conv2(torch.nn.functional.gelu(stock.conv1(spectrum)))
+        states = torch.nn.functional.gelu(states).transpose(1, 2) + stock.embed_positions.weight[:20]
+        for number, layer in enumerate(stock.layers[:3]):
+            states = layer((states[:, ::2] + states[:, 1::2]) / 2 if number == at_full_rate else states, None)
+        settings = "features.padding=none", "features.layers=[3,3]", f"features.halve_after={halve_after}"
+        found = encoder("whisper", whisper_tiny, *settings).hidden_states(CLIPS, RATE)[0]
+    torch.testing.assert_close(found, torch.nn.functional.layer_norm(states, states.shape[2:]), atol=2e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize("pooling", ["mean_std", "sequence"])
 @pytest.mark.parametrize("kind", ["whisper", "wav2vec2", "text_encoder"])
 def test_a_result_does_not_depend_on_its_batch(request, tiny_encoders, kind, pooling):

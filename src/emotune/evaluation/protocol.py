@@ -48,10 +48,13 @@ def problems_of(dataset: Dataset, recipe: Recipe, checkpoints: Cache) -> list[Pr
 def evaluate(dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], checkpoints: Cache) -> list[Tested]:
     """All folds' networks are fitted in one go, so that they can share stacks and cores."""
     problems = problems_of(dataset, recipe, checkpoints)
-    inner = [dataset.splitter.validation_folds(fold, recipe.split.validation_folds) for fold in folds]
+    inner = [
+        dataset.splitter.validation_folds(fold, recipe.split.validation_folds)[: recipe.trainer.members]
+        for fold in folds
+    ]
     validated, members = [], []
     for (_, model), problem in zip(recipe.branches, problems, strict=True):
-        counts = [min(recipe.trainer.members, len(own)) if model.refits else recipe.trainer.members for own in inner]
+        counts = [len(own) if model.refits else recipe.trainer.members for own in inner]
         jobs = [
             job_for(problem, *own[member % len(own)], [recipe.seed, member])
             for own, count in zip(inner, counts, strict=True)
@@ -70,9 +73,8 @@ def evaluate(dataset: Dataset, recipe: Recipe, folds: Sequence[Fold], checkpoint
     results, examples = [], [problem.examples for problem in problems]
     for index, (fold, own) in enumerate(zip(folds, inner, strict=True)):
         fits_by_branch = [branch[index] for branch in validated]
-        used = own[: recipe.trainer.members]
-        items = np.concatenate([part.held_out for part in used])
-        logits = np.stack([_out_of_fold(fits, len(used)) for fits in fits_by_branch])
+        items = np.concatenate([part.held_out for part in own])
+        logits = np.stack([_out_of_fold(fits, len(own)) for fits in fits_by_branch])
         classifier = _calibrated(
             dataset, recipe, _branches(recipe, problems, [branch[index] for branch in members]), items, logits
         )

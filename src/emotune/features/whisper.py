@@ -19,6 +19,7 @@ from emotune.audio.reader import from_array
 from emotune.errors import UserError
 from emotune.features.encoder import Encoder
 from emotune.pretrained import Pretrained, device
+from emotune.settings import Count
 
 RATE, FFT_SIZE, HOP = 16_000, 400, 160
 MAX_FRAMES = 3000
@@ -36,6 +37,8 @@ Attention = Callable[[int, Tensor, Tensor, Tensor], Tensor]
 class Whisper(Encoder, frozen=True, kw_only=True):
     padding: Literal["summary", "none"] = "none"
     """Whisper learnt to attend to its padding. With `summary`, clips attend to a few frames that stand for it."""
+    halve_after: Count | None = None
+    """After this layer, or before the first one used, frames are averaged in pairs. Later layers then cost half."""
 
     width_key: ClassVar[str] = "d_model"
     depth_key: ClassVar[str] = "encoder_layers"
@@ -60,6 +63,7 @@ class Whisper(Encoder, frozen=True, kw_only=True):
             if packs[-1] and sum(map(len, packs[-1])) + len(frames) > PACKED_FRAMES:
                 packs.append([])
             packs[-1].append(frames + weights["embed_positions.weight"][: len(frames)])
+        margin //= 2 if self.halve_after else 1
         return [states[:, : max(1, states.shape[1] - margin)] for pack in packs for states in self._encoded(pack)]
 
     def _convolved(self, spectrum: Tensor) -> Tensor:
@@ -75,23 +79,34 @@ class Whisper(Encoder, frozen=True, kw_only=True):
         return frames.float()
 
     def _encoded(self, clips: list[Tensor]) -> Sequence[Tensor]:
+        first, last = self.layers
+        done, stride = 0, 1
+        if self.halve_after:
+            done, stride = min(self.halve_after, first - 1), 2
+            if done:
+                clips = list(self._packed_layers(clips, range(done), 1)[-1].split([len(clip) for clip in clips]))
+            clips = [functional.avg_pool1d(clip.T, stride, ceil_mode=True).T for clip in clips]
+        states = torch.stack(self._packed_layers(clips, range(done, last), stride)[first - 1 - done :])
+        # Standardised, or a few frames would dominate.
+        return functional.layer_norm(states, states.shape[2:]).split([len(clip) for clip in clips], 1)
+
+    def _packed_layers(self, clips: list[Tensor], layers: range, stride: int) -> list[Tensor]:
+        """Each frame of `clips` stands for `stride` of Whisper's own."""
         sizes = [len(clip) for clip in clips]
 
         def attend(layer: int, *projections: Tensor) -> Tensor:
             by_clip = zip(*(projection.split(sizes, 2) for projection in projections), strict=True)
-            return torch.cat([self._attended(layer, *clip) for clip in by_clip], 2)
+            return torch.cat([self._attended(layer, PADDING_STRIDE // stride, *clip) for clip in by_clip], 2)
 
-        layers = list(self._layers(torch.cat(clips), attend))[self.layers[0] - 1 :]
-        states = torch.stack(layers)
-        return functional.layer_norm(states, states.shape[2:]).split(sizes, 1)  # or a few frames dominate
+        return list(self._layers(torch.cat(clips), layers, attend))
 
-    def _attended(self, layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    def _attended(self, layer: int, padding_worth: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         if self.padding == "none":
             return functional.scaled_dot_product_attention(queries, keys, values)
         size = keys.shape[2]
-        padding = self._padding_summary[layer][..., size // PADDING_STRIDE :, :]
+        padding = self._padding_summary[layer][..., size // padding_worth :, :]
         keys, values = torch.cat([keys, padding[0]], 2), torch.cat([values, padding[1]], 2)
-        log_counts = functional.pad(keys.new_zeros(1, size), (0, padding.shape[3]), value=math.log(PADDING_STRIDE))
+        log_counts = functional.pad(keys.new_zeros(1, size), (0, padding.shape[3]), value=math.log(padding_worth))
         return functional.scaled_dot_product_attention(queries, keys, values, log_counts)
 
     @cached_property
@@ -104,10 +119,11 @@ class Whisper(Encoder, frozen=True, kw_only=True):
             return functional.scaled_dot_product_attention(queries, keys, values)
 
         frame = self._convolved(torch.full((8, weights["conv1.weight"].shape[1]), PADDING_LEVEL))[2]
-        list(self._layers(frame + weights["embed_positions.weight"][PADDING_STRIDE // 2 :: PADDING_STRIDE], attend))
+        frames = frame + weights["embed_positions.weight"][PADDING_STRIDE // 2 :: PADDING_STRIDE]
+        list(self._layers(frames, range(self.layers[1]), attend))
         return summary
 
-    def _layers(self, frames: Tensor, attend: Attention) -> Iterator[Tensor]:
+    def _layers(self, frames: Tensor, layers: range, attend: Attention) -> Iterator[Tensor]:
         """The states after each layer."""
         weights, heads, states = self.loaded(), self.config["encoder_attention_heads"], _rounded_up(frames)
 
@@ -118,7 +134,7 @@ class Whisper(Encoder, frozen=True, kw_only=True):
         def dense(name: str, values: Tensor) -> Tensor:
             return functional.linear(values, weights[f"{name}.weight"], weights.get(f"{name}.bias"))
 
-        for layer in range(self.layers[1]):
+        for layer in layers:
             attention = f"layers.{layer}.self_attn"
             inputs = normed(f"{attention}_layer_norm")
             projections = (dense(f"{attention}.{part}_proj", inputs)[: len(frames)].float() for part in "qkv")

@@ -57,8 +57,6 @@ class SolvedModel(Model, frozen=True):
     def candidates(self, layout: Layout) -> Sequence[float]:
         raise NotImplementedError
 
-    def solve(
-        self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]
-    ) -> list[State]:
-        """The body's state for each C, from a dense or sparse matrix of pooled features."""
+    def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> State:
+        """From a dense or sparse matrix of pooled features, a body's state with the logits of each C side by side."""
         raise NotImplementedError

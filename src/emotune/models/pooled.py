@@ -1,5 +1,6 @@
 """One vector for each window, as the linear model and the SVM read their input."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -46,11 +47,15 @@ class LinearBody(nn.Module):
         return (self.weight[ranks] * token_weights(self.idf, ranks)[..., None]).sum(1) + self.bias
 
 
-def linear_state(coefficients: np.ndarray, intercept: np.ndarray) -> State:
-    """From scikit-learn's (classes, columns), which has a single row for two classes."""
-    if len(coefficients) == 1:
-        coefficients, intercept = np.vstack([-coefficients, coefficients]) / 2, np.hstack([-intercept, intercept]) / 2
-    return {"weight": torch.tensor(coefficients.T).float().contiguous(), "bias": torch.tensor(intercept).float()}
+def linear_state(solutions: Iterable[tuple[np.ndarray, np.ndarray]]) -> State:
+    """From scikit-learn's intercepts and coefficients (classes, columns), which have a single row for two classes."""
+    weights, biases = [], []
+    for coefficients, intercept in solutions:
+        signs = np.array([-0.5, 0.5] if len(coefficients) == 1 else [1.0])
+        weights.append(coefficients.T * signs)
+        biases.append(intercept * signs)
+    weight, bias = (torch.tensor(np.hstack(parts)).float().contiguous() for parts in (weights, biases))
+    return {"weight": weight, "bias": bias}
 
 
 def design_matrix(front: Front, examples: Examples, rows: np.ndarray) -> tuple[Any, State]:

@@ -1,6 +1,7 @@
 """A support vector machine, one class against the rest."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -30,27 +31,22 @@ class SVM(SolvedModel, frozen=True):
     def candidates(self, layout: Layout) -> Sequence[float]:
         return [self.c] if self.c else (0.03, 0.1, 0.3, 1) if layout.kind == "tokens" else (0.1, 0.3, 1, 3, 10, 30)
 
-    def solve(
-        self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]
-    ) -> list[State]:
+    def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> State:
         from sklearn.svm import SVC, LinearSVC
 
         if self.kernel == "linear" or not isinstance(matrix, np.ndarray):
             fitted = (LinearSVC(C=c, dual=True, tol=0.01, random_state=0).fit(matrix, labels, weights) for c in cs)
-            return [linear_state(model.coef_, model.intercept_) for model in fitted]
+            return linear_state((model.coef_, model.intercept_) for model in fitted)
         if len(matrix) > MAX_KERNEL_ROWS:
             raise UserError(f"The RBF kernel takes at most {MAX_KERNEL_ROWS:,} examples. Use model.kernel=linear.")
         vectors = torch.from_numpy(matrix)
         gram = _rbf(vectors, vectors, self.gamma).double().numpy()  # or each fit would convert it again
-        states = []
-        for c in cs:
-            duals, intercepts = np.zeros((classes, len(matrix))), np.zeros(classes)
-            for label in range(classes):
-                machine = SVC(C=c, kernel="precomputed").fit(gram, labels == label, weights)
-                duals[label, machine.support_], intercepts[label] = machine.dual_coef_[0], machine.intercept_[0]
-            used = duals.any(0)
-            states.append(linear_state(duals[:, used], intercepts) | {"support": torch.from_numpy(matrix[used])})
-        return states
+        duals, intercepts = np.zeros((len(cs) * classes, len(matrix))), np.zeros(len(cs) * classes)
+        for output, (c, label) in enumerate(product(cs, range(classes))):
+            machine = SVC(C=c, kernel="precomputed").fit(gram, labels == label, weights)
+            duals[output, machine.support_], intercepts[output] = machine.dual_coef_[0], machine.intercept_[0]
+        used = duals.any(0)
+        return linear_state([(duals[:, used], intercepts)]) | {"support": torch.from_numpy(matrix[used])}
 
 
 class KernelBody(LinearBody):

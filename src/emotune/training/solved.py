@@ -32,21 +32,26 @@ def _fit(model: SolvedModel, problem: Problem, job: Job) -> Fit:
     cs = [job.stop] if job.stop else model.candidates(examples.layout)
     # A weak end of the path may not converge; validation judges it. Settings and features were checked long before.
     with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
-        solutions = model.solve(matrix, labels, problem.class_weights(labels)[labels], problem.classes, cs)
-    network = Network(model, examples.layout, problem.classes, front)
+        path = model.solve(matrix, labels, problem.class_weights(labels)[labels], problem.classes, cs)
+    network = Network(model, examples.layout, len(cs) * problem.classes, front)
+    network.take(network.state_dict() | {f"body.{name}": value for name, value in (path | fixed).items()})
+    if not len(job.validation):
+        return Fit(network.member(0), cs[0])
     shown = job.train[:: 1 + len(job.train) // 500]  # a sample is enough to draw the training curve
-    fits, curve = [], []
-    for c, solution in zip(cs, solutions, strict=True):
-        network.take(network.state_dict() | {f"body.{name}": value for name, value in (solution | fixed).items()})
-        logits, on_training = (score_items(network, examples, [items])[0] for items in (job.validation, shown))
-        curve.append({"c": c, "train_score": problem.score(shown, on_training)})
-        if len(job.validation):
-            curve[-1] |= {
-                "validation_score": problem.score(job.validation, logits),
-                "validation_loss": _tempered_loss(problem, job, logits),
-            }
-        fits.append(Fit(network.member(0), c, logits, curve))
-    return fits[int(np.argmin([point.get("validation_loss", 0) for point in curve]))]
+    logits, on_training = (
+        np.hsplit(score_items(network, examples, [items])[0], len(cs)) for items in (job.validation, shown)
+    )
+    curve = [
+        {
+            "c": c,
+            "train_score": problem.score(shown, on_training[place]),
+            "validation_score": problem.score(job.validation, logits[place]),
+            "validation_loss": _tempered_loss(problem, job, logits[place]),
+        }
+        for place, c in enumerate(cs)
+    ]
+    best = int(np.argmin([point["validation_loss"] for point in curve]))
+    return Fit(stop=cs[best], logits=logits[best], curve=curve)  # no state: a refit with this C is what gets used
 
 
 def _tempered_loss(problem: Problem, job: Job, logits: np.ndarray) -> float:
