@@ -30,6 +30,7 @@ audio:
   window_seconds: 5.0
   min_seconds: 0.1
   trim_db: 40.0
+  trim_margin: 0.0
   normalize: false
 augment: []  # an extra copy of each training clip for each entry, such as [speed,noise]
 per_speaker: false

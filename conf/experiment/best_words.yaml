@@ -8,4 +8,4 @@ features:
   layers: [8, 12]
   pooling: start_middle_end
 audio:
-  normalize: true
+  trim_margin: 0.1

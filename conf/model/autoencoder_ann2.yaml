@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 head:
-  hidden_units: [256, 128]
+  hidden_units: [1024, 128]

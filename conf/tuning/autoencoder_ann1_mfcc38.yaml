@@ -4,3 +4,5 @@ optimizer:
   lr: 0.001
 data:
   batch_size: 20
+trainer:
+  max_epochs: 60

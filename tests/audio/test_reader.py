@@ -119,6 +119,8 @@ def test_trimming_cuts_only_the_ends_and_windows_drop_nothing():
     windows = audio.windows(audio.trimmed(np.concatenate([gap, speech, gap])))
     assert len(windows) == 3 and max(map(len, windows)) <= 5 * RATE
     np.testing.assert_array_equal(np.concatenate(windows), speech)
+    spared = recipe("audio.trim_margin=0.1").audio.trimmed(np.concatenate([gap[:800], speech, gap]))
+    np.testing.assert_array_equal(spared, np.concatenate([gap[:800], speech, gap[:1600]]))
 
 
 @pytest.mark.parametrize(

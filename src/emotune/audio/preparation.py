@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from emotune.audio.reader import MAX_RATE, AudioError
-from emotune.settings import Positive, Seconds, Settings
+from emotune.settings import NonNegative, Positive, Seconds, Settings
 
 FRAME: Seconds = 0.01
 SILENCE_DB = -75.0
@@ -25,6 +25,8 @@ class AudioSettings(Settings, frozen=True):
     """Ends this far below the loudest frame are cut."""
     normalize: bool
     """Bring every clip to one level, which makes the model deaf to microphone gain."""
+    trim_margin: NonNegative = 0.0
+    """Seconds spared at each end. A word's faint consonants and closures lie there."""
 
     def trimmed(self, samples: np.ndarray) -> np.ndarray:
         """The clip less its silent ends. Raises `AudioError` when nothing usable is left."""
@@ -34,9 +36,10 @@ class AudioSettings(Settings, frozen=True):
             raise AudioError("it is silent. Remove it or record it again.", "no_speech")
         if self.trim_db is not None:
             loud = np.flatnonzero(levels > levels.max() - self.trim_db)
-            size = round(FRAME * self.rate)
-            samples = samples[loud[0] * size : (loud[-1] + 1) * size]
-            self._check_length(samples, "without its silence it lasts")
+            size, margin = round(FRAME * self.rate), round(self.trim_margin * self.rate)
+            start, end = loud[0] * size, (loud[-1] + 1) * size
+            self._check_length(samples[start:end], "without its silence it lasts")
+            samples = samples[max(0, start - margin) : end + margin]
         return samples
 
     def windows(self, trimmed: np.ndarray) -> list[np.ndarray]:

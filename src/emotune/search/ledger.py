@@ -21,7 +21,7 @@ CHANGES = {
     "settings": "The settings have changed",
 }
 # What a study ran with if it began before the setting existed, where today's configs choose otherwise.
-BEFORE_IT_EXISTED = {"padding": "none", "halve_after": None}
+BEFORE_IT_EXISTED = {"padding": "none", "halve_after": None, "trim_margin": 0.0}
 
 
 class Ledger:
