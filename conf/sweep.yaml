@@ -11,6 +11,7 @@ search:
   racing: true
   checkpoints: [2, 6, 18]  # epochs at which a trial may be dropped
   keep: 0.3  # the share of trials that pass each checkpoint
+  contender: 0.75  # a trial with this share of the leader's gain over chance passes too
   workers: null  # one for each core; under a launcher, the number of jobs
   storage: null  # SQLite in the output folder, or postgresql://user@host/database
 

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from emotune import terminal
 from emotune.search import methods, worker
+from emotune.search.objective import Race
 
 SMALL = (
     "space=none",
@@ -116,6 +118,17 @@ def test_racing_drops_trials_only_when_it_is_on(tmp_path):
     )
     assert {row["state"] for row in full} == {"complete"} and all(row["value"] for row in raced)
     assert {row["state"] for row in raced} == {"complete", "pruned"}
+
+
+@pytest.mark.parametrize(("contender", "passing"), [(0.75, [0.56, 0.62]), (1.0, [0.62])])
+def test_a_trial_just_behind_the_leaders_is_not_dropped(contender, passing):
+    rivals = [optuna.trial.create_trial(value=0, intermediate_values={2: score}) for score in (0.58, 0.59, 0.6, 0.61)]
+    passed = []
+    for score in (0.3, 0.45, 0.56, 0.62):
+        with suppress(optuna.TrialPruned):
+            Race(0.3, contender, 0.25, lambda: rivals, lambda *_: None).judge(2, score)
+            passed.append(score)
+    assert passed == passing
 
 
 @pytest.mark.parametrize("name", ["rf", "bayes", "tpe"])

@@ -26,9 +26,10 @@ HOPELESS_SHARE, CLEAR_GAIN = 0.4, 0.1
 
 @dataclass
 class Race:
-    """Drops a trial whose score at a checkpoint is not among the best of the earlier trials' at that checkpoint."""
+    """Drops a trial whose score at a checkpoint is neither among the earlier trials' best there, nor near them."""
 
     keep: float
+    contender: float
     chance: float
     rivals: Callable[[], Sequence[FrozenTrial]]
     report: Callable[[int, float], None]
@@ -39,6 +40,8 @@ class Race:
         self.report(step, score)
         others = [rival.intermediate_values[step] for rival in self.rivals() if step in rival.intermediate_values]
         lead = max(others, default=0) - self.chance
+        if score - self.chance > self.contender * lead:  # among good trials, early scores do not foretell the last
+            return
         is_hopeless = lead > CLEAR_GAIN and score - self.chance < HOPELESS_SHARE * lead
         if is_hopeless or (len(others) >= MIN_RIVALS and score < np.quantile(others, 1 - self.keep)):
             raise TrialPruned

@@ -25,6 +25,8 @@ class SearchSettings(Settings, frozen=True):
     """The share of trials that pass each checkpoint."""
     workers: Count | None
     storage: str | None
+    contender: Share = 1.0
+    """A trial with more than this share of the leader's gain over chance is never dropped."""
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ def _run_trial(trial: FrozenTrial, ledger: Ledger, proposer: Proposer, dataset: 
     ledger.assign(trial, params)
     race = Race(
         plan.settings.keep,
+        plan.settings.contender,
         1 / len(dataset.classes),
         lambda: [rival for rival in ledger.trials()[:number] if rival.state != TrialState.FAIL],
         partial(ledger.report, trial),
