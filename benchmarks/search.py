@@ -4,6 +4,8 @@ import numpy as np
 from common import Bench, mean, outside_trials, read_csv, row
 from matplotlib.figure import Figure
 
+QUICK = "search.contender=1"
+
 
 def sweeps(bench, name, *arguments):
     return bench.over_seeds(f"search_{name}", *bench.corpus("emodb"), "scenario=emotion", *arguments, command="sweep")
@@ -17,7 +19,7 @@ def best_so_far(run):
 
 
 def methods(bench):
-    runs = {name: sweeps(bench, name, f"hparams_search={name}") for name in ("random", "rf", "bayes")}
+    runs = {name: sweeps(bench, f"{name}_quick", f"hparams_search={name}", QUICK) for name in ("random", "rf", "bayes")}
     curves = {name: np.array([best_so_far(run) for run in own]) for name, own in runs.items()}
     default = bench.over_seeds("search_default", *bench.corpus("emodb"), "scenario=emotion")
     row(
@@ -49,7 +51,7 @@ def methods(bench):
 
 def racing(bench):
     row("rf", "winner's validation UAR", "test UAR")
-    for name, arguments in (("rf", []), ("rf_unraced", ["search.racing=false"])):
+    for name, arguments in (("rf_quick", [QUICK]), ("rf", []), ("rf_unraced", ["search.racing=false"])):
         runs = sweeps(bench, name, *arguments)
         row(name, mean(runs, "search.uar"), mean(runs, "test.uar"))
 

@@ -33,6 +33,7 @@ def unraced_sweep(bench):
 
 def raced_sweep(bench):
     _sweep(bench, "raced", [], 5)
+    _sweep(bench, "quick", ["search.contender=1"], 5)
 
 
 def long_sweep(bench):
