@@ -100,6 +100,14 @@ def test_the_metrics_are_those_of_the_predictions_by_scikit_learn(trained):
     assert metrics["stress"]["labels"] == "given" and metrics["protocol"]["synthetic"]
 
 
+def test_a_faultless_test_still_has_an_interval():
+    from scipy.stats import binomtest
+
+    labels = np.arange(40) % 2
+    found = scores(labels, labels, ["a", "b"], [None] * 40)["uar_ci"]
+    assert found == pytest.approx(list(binomtest(40, 40).proportion_ci()))
+
+
 def test_the_interval_is_over_speakers_when_there_are_enough():
     labels = np.arange(600) % 2
     predicted = np.where(np.arange(600) < 300, labels, 1 - labels)

@@ -29,10 +29,13 @@ def scores(
     from sklearn.metrics import f1_score
 
     resampled, unit = bootstrap_uar(labels, (labels == predicted)[None], speakers)
+    low, high = np.percentile(resampled[0], [2.5, 97.5]).tolist()
+    # Resamples of a faultless test are all faultless. This is the exact binomial bound for no mistake in so many items.
+    low = min(low, 0.025 ** (1 / len(labels)))
     counts = np.bincount(labels)
     result = {
         "uar": uar(labels, predicted),
-        "uar_ci": np.percentile(resampled[0], [2.5, 97.5]).tolist(),
+        "uar_ci": [low, high],
         "uar_ci_over": unit,
         "accuracy": float(np.mean(labels == predicted)),
         "f1_macro": float(f1_score(labels, predicted, average="macro")),
