@@ -152,16 +152,16 @@ def read_csv(path):
 def compose(*overrides):
     import hydra
 
-    from emotune.cli.config import recipe_from, resolved, run_settings
+    from emotune.api.config import experiment_from, resolved, run_settings
     from emotune.cli.hydra_app import CONF
 
     with hydra.initialize_config_dir(str(CONF)):
         config = resolved(hydra.compose("train", list(overrides)))
-    return recipe_from(config), run_settings(config)
+    return experiment_from(config), run_settings(config)
 
 
 def prepared(*overrides):
-    from emotune.evaluation.dataset import prepare
+    from emotune.dataset.dataset import prepare
 
     recipe, settings = compose(*overrides)
     return recipe, prepare(recipe, settings.workspace, settings.cache_folder)

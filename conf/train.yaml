@@ -2,9 +2,13 @@ defaults:
   - _self_
   - data: demo
   - data@test_data: null
+  - audio: default
   - features: acoustic204
   - model: bilstm_cnn
   - optimizer: adam
+  - trainer: default
+  - callbacks: none
+  - lightning_module: default
   - split: holdout
   - transcriber: whisper
   - logger: wandb
@@ -13,6 +17,7 @@ defaults:
   - scenario: "1"
   - experiment: null
 
+format_version: 2
 seed: 0
 output_dir: null  # a new folder under outputs/
 overwrite: false
@@ -25,25 +30,8 @@ data:
   skip_bad: false
 also: {}  # more corpora to train on: also=NAME also.NAME.path=...
 
-audio:
-  rate: 16000
-  window_seconds: 5.0
-  min_seconds: 0.1
-  trim_db: 40.0
-  trim_margin: 0.0
-  normalize: false
 augment: []  # an extra copy of each training clip for each entry, such as [speed,noise]
 per_speaker: false
-
-optimizer:
-  lr: 0.003
-  schedule: cosine
-
-split:
-  folds: 5
-  test_size: null
-  validation_folds: 5
-  seed: ${seed}
 
 scenario:
   target: emotion
@@ -51,11 +39,3 @@ scenario:
   positive: null
   stress_score: [anger, fear, sad]
   stress_proxy: [anger, fear, sad]
-
-trainer:
-  max_epochs: 30
-  patience: null
-  accelerator: cpu
-  balance: 1.0
-  members: 5
-  checkpoint_seconds: 30.0

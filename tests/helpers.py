@@ -9,17 +9,16 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import av
-import hydra
 import numpy as np
 import pytest
 
+from emotune.api.composition import Composer
+from emotune.api.config import experiment_from, resolved
 from emotune.cli import main
-from emotune.cli.config import recipe_from, resolved
-from emotune.cli.hydra_app import CONF
 
 ROOT = Path(__file__).parents[1]
 RATE = 16_000
-QUICK = ("trainer.max_epochs=4", "trainer.members=2", "logger=none", "workers=1")
+QUICK = ("trainer.max_epochs=4", "trainer.members=2", "logger=none", "workers=1", "split=holdout", "augment=[]")
 
 
 def emotune(command, *arguments):
@@ -46,12 +45,11 @@ def script(name, *arguments, **options):
 
 
 def compose(*overrides, name="train"):
-    with hydra.initialize_config_dir(str(CONF)):
-        return resolved(hydra.compose(name, list(overrides)))
+    return resolved(Composer.of(name)(overrides))
 
 
-def recipe(*overrides):
-    return recipe_from(compose(*overrides))
+def experiment(*overrides):
+    return experiment_from(compose(*overrides))
 
 
 def read_rows(path):
@@ -114,12 +112,12 @@ def serving(handler):
             server.shutdown()
 
 
-def toy_problem(kind="vector", classes=3, count=90, optimizer="adam", *overrides):
+def toy_setup(kind="vector", classes=3, count=90, optimizer="adam", *overrides):
     """Classes that a network can tell apart."""
-    from emotune.cache import Cache
     from emotune.features.examples import Examples
     from emotune.features.feature_set import Layout
-    from emotune.training.job import Problem
+    from emotune.tasks.classification import Classification
+    from emotune.training.setup import Runtime, TrainingSetup
 
     random, labels = np.random.default_rng(0), np.arange(count) % classes
     lengths = np.ones(count, int) if kind == "vector" else random.integers(2, 9, count)
@@ -131,10 +129,9 @@ def toy_problem(kind="vector", classes=3, count=90, optimizer="adam", *overrides
             for size, label in zip(lengths, labels, strict=True)
         ]
     layout = Layout(kind, {"word": 1, "bigram": 1} if kind == "tokens" else {"a": 4, "b": 2, "c": 3})
-    made = recipe(
+    made = experiment(
         f"optimizer={optimizer}", "data.batch_size=8", "trainer.max_epochs=6", "model.lstm_units=4", *overrides
     )
     examples = Examples.pack(layout, rows, list(range(count)))
-    return made.model, Problem(
-        examples, labels, classes, made.trainer, made.batches, made.optimizer, Cache(None), Cache(None)
-    )
+    task = Classification(tuple(map(str, range(classes))))
+    return made.branches[0].model, TrainingSetup(examples, labels, task, made.training, Runtime())

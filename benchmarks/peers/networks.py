@@ -68,9 +68,9 @@ def lightning_epochs(*trials):
     from torch import nn
     from torch.utils.data import DataLoader, TensorDataset
 
-    from emotune.models.fronts import Vocabulary
     from emotune.models.layers import ACTIVATIONS
-    from emotune.training.losses import LOSSES
+    from emotune.models.preprocessors import Vocabulary
+    from emotune.tasks.losses import LOSSES
 
     class Stock(nn.Module):
         def __init__(self, model, groups, classes, vocabulary):
@@ -189,7 +189,7 @@ def autoencoder_epochs(*overrides):
     from emotune.models.autoencoder import Autoencoder
     from emotune.parallel import single_threaded
     from emotune.training.autoencoding import train_autoencoder
-    from emotune.training.job import Problem
+    from emotune.training.setup import TrainingSetup
 
     recipe, examples, rows, _, classes = _fold(overrides)
     settings = structs.replace(recipe.model.autoencoder, epochs=1)
@@ -197,7 +197,7 @@ def autoencoder_epochs(*overrides):
     sample = [part[:300] for part in examples.padded(rows)]
     loader = DataLoader(TensorDataset(*sample), settings.batch_size, True)
     stock = _stock_fit(network, lambda batch: network(*batch).mean(), loader, 1, torch.optim.Adam(network.parameters()))
-    problem = Problem(
+    problem = TrainingSetup(
         examples,
         np.zeros(examples.item.max() + 1, int),
         classes,

@@ -53,12 +53,11 @@ def peer(data, case):
 def emotune(data, case):
     """With the check of each recording, and with writing the cache."""
     from emotune.features.extraction import extract
-    from emotune.features.survey import survey
 
     name, *precision = case.split()
 
     def work(features, audio, items, workspace):
-        extract(features, audio, items, survey(items, audio, workspace), workspace)
+        extract(features, audio, items, inspect_recordings(items, audio, workspace), workspace)
 
     costs = []
     for items in _samples(data, case):

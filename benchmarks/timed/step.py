@@ -18,16 +18,16 @@ def step(bench):
 
 def epochs(*overrides):
     from emotune.cache import Cache
-    from emotune.evaluation.protocol import problems_of
+    from emotune.evaluation.protocol import setups_of
     from emotune.training.fitting import fit_together
-    from emotune.training.job import Job, Referee
+    from emotune.training.setup import Pruner, TrainingFold
 
     recipe, dataset = prepared(*overrides)
-    (problem,) = problems_of(dataset, recipe, Cache(None))
+    (problem,) = setups_of(dataset, recipe, Cache(None))
     folds, model = dataset.splitter.validation_folds(dataset.folds[0], 5), recipe.model
     for length in (1, 5):  # the first warms up
         started = time.perf_counter()
-        fit_together(model, problem, [Job(*fold, 0, length) for fold in folds], Referee(frozenset(), None))
+        fit_together(model, problem, [TrainingFold(*fold, 0, length) for fold in folds], Pruner(frozenset(), None))
     seconds = time.perf_counter() - started
 
     layout, units = problem.examples.layout, model.lstm_units

@@ -1,1 +1,3 @@
 _target_: emotune.training.optimizers.Ftrl
+lr: 0.003
+schedule: cosine

@@ -1,1 +1,3 @@
 _target_: emotune.training.optimizers.RMSprop
+lr: 0.003
+schedule: cosine

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import reduce
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -77,3 +78,18 @@ def _explain(error: msgspec.ValidationError, kind: type[Settings], values: dict[
     if isinstance(field := fields[name], msgspec.inspect.LiteralType):
         reason = f"Choose one of {', '.join(map(str, field.values))}"
     return f"{f'{key}.{name}'.lstrip('.')}={values[name]} is not allowed. {reason.replace('`', '')}."
+
+
+def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    config: dict[str, Any] = {}
+    for key, value in flat.items():
+        *groups, name = key.split(".")
+        reduce(lambda parent, group: parent.setdefault(group, {}), groups, config)[name] = value
+    return config

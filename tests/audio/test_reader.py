@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler
 import numpy as np
 import parselmouth
 import pytest
-from helpers import RATE, encode, recipe, serving, tone, write_wav
+from helpers import RATE, encode, experiment, serving, tone, write_wav
 
 from emotune.audio.activity import speech_segments
 from emotune.audio.augmentation import EFFECTS, augment
@@ -114,12 +114,12 @@ def test_a_playlist_opens_nothing_else(tmp_path):
 
 
 def test_trimming_cuts_only_the_ends_and_windows_drop_nothing():
-    audio, gap = recipe().audio, np.zeros(RATE, np.float32)
+    audio, gap = experiment().data.audio, np.zeros(RATE, np.float32)
     speech = np.concatenate([tone(seconds=5), gap, tone(seconds=5)])
     windows = audio.windows(audio.trimmed(np.concatenate([gap, speech, gap])))
     assert len(windows) == 3 and max(map(len, windows)) <= 5 * RATE
     np.testing.assert_array_equal(np.concatenate(windows), speech)
-    spared = recipe("audio.trim_margin=0.1").audio.trimmed(np.concatenate([gap[:800], speech, gap]))
+    spared = experiment("audio.trim_margin=0.1").audio.trimmed(np.concatenate([gap[:800], speech, gap]))
     np.testing.assert_array_equal(spared, np.concatenate([gap[:800], speech, gap[:1600]]))
 
 
@@ -133,7 +133,7 @@ def test_trimming_cuts_only_the_ends_and_windows_drop_nothing():
 )
 def test_silence_and_stubs_are_not_analysed(samples, status):
     with pytest.raises(AudioError) as error:
-        recipe().audio.trimmed(samples)
+        experiment().data.audio.trimmed(samples)
     assert error.value.status == status
 
 

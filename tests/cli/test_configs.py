@@ -6,8 +6,8 @@ import pytest
 import yaml
 from helpers import compose, manifest, read_rows, train
 
-from emotune.cli.config import recipe_from
-from emotune.cli.hydra_app import CONF
+from emotune.api.composition import CONF
+from emotune.api.config import experiment_from
 
 SHIPPED = sorted(path.relative_to(CONF).with_suffix("").as_posix() for path in CONF.glob("*/*.yaml"))
 MODELS = [name.removeprefix("model/") for name in SHIPPED if name.startswith("model/")]
@@ -43,9 +43,9 @@ def choosing(name):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_it_composes_into_a_recipe(name):
-    recipe = recipe_from(compose(*choosing(name), name="sweep"))
+    recipe = experiment_from(compose(*choosing(name), name="sweep"))
     if name.startswith("tuning/"):
-        assert recipe != recipe_from(compose(*choosing(name), "~tuning"))
+        assert recipe != experiment_from(compose(*choosing(name), "~tuning"))
 
 
 @pytest.mark.parametrize("name", RUN_HERE)

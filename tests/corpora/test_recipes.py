@@ -6,14 +6,14 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler
 
 import pytest
-from helpers import recipe, refusal, serving
+from helpers import refusal, serving
 
 from emotune.corpora.download import Source, download
 from emotune.errors import UserError
 
 
 def read(name, root, *overrides):
-    return recipe(f"data={name}", *overrides).corpora[0].read(root)
+    return experiment(f"data={name}", *overrides).data.corpora[0].read(root)
 
 
 def touch(root, *names):
@@ -153,5 +153,5 @@ def test_spoken_words_that_name_one_emotion_stay_apart(tmp_path):
     touch(tmp_path, "Joy/a.wav", "happy/b.wav")
     (tmp_path / "m.csv").write_text("path,label\na.wav,Joy\nb.wav,happy\n")
     for name, root in (("folders", tmp_path), ("manifest", tmp_path / "m.csv")):
-        made = recipe(f"data={name}", "scenario=words", "scenario.classes=[JOY,happy]")
+        made = experiment(f"data={name}", "scenario=words", "scenario.classes=[JOY,happy]").data
         assert {made.scenario.class_of(item) for item in made.corpora[0].read_words(root)} == {"joy", "happy"}

@@ -6,22 +6,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import manifest, probabilities, read_rows, recipe, refusal, train, write_rows
+from helpers import experiment, manifest, probabilities, read_rows, refusal, train, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file
 from sklearn import metrics as sk
 
+from emotune.audio.inspection import inspect_recordings
 from emotune.cache import Cache
 from emotune.corpora.item import Item
-from emotune.evaluation.calibration import best_threshold, fit_calibration
-from emotune.evaluation.scores import scores
-from emotune.evaluation.splits import Splitter
+from emotune.dataset.splits import Splitter
 from emotune.features.acoustic204 import NAMES, Acoustic204, named_values
 from emotune.features.extraction import extract
-from emotune.features.survey import Workspace, survey
+from emotune.tasks.calibration import fit_calibration
+from emotune.tasks.scores import scores
+from emotune.tasks.stress import best_threshold
+from emotune.workspace import Workspace
 
-SPLITS = {kind: recipe(f"split={kind}", "split.folds=3").split for kind in ("holdout", "cv", "random")}
+SPLITS = {kind: experiment(f"split={kind}", "split.folds=3").data.split for kind in ("holdout", "cv", "random")}
 
 
 @given(st.sampled_from(list(SPLITS)), st.lists(st.integers(6, 40), min_size=6, max_size=12), st.integers(0, 99))
@@ -146,9 +148,9 @@ def test_after_cross_validation_the_model_is_refitted_on_all_the_data(tmp_path, 
         "split.folds=4",
         "workers=2",
     )
-    audio = recipe().audio
+    audio = experiment().data.audio
     pitch = np.mean([named_values(audio.trimmed(read(Path(row["path"]), 16_000)), 16_000)["f0.mean"] for row in rows])
-    assert load_file(tmp_path / "run/model/weights.safetensors")["0.0.front.mean"].ravel()[
+    assert load_file(tmp_path / "run/model/weights.safetensors")["0.0.preprocessor.mean"].ravel()[
         NAMES.index("f0.mean")
     ] == pytest.approx(pitch, rel=1e-5)
     assert metrics["test"]["items"] == len(rows) and metrics["test"]["uar_ci_over"] == "speakers"
@@ -250,8 +252,10 @@ def test_an_added_corpus_brings_no_class_of_its_own_and_no_stress_labels_for_emo
 
 
 def test_a_repeated_augmentation_gives_another_copy(demo):
-    items, audio, workspace = [Item(path=Path(demo[0]["path"]))], recipe().audio, Workspace(Cache(None))
-    examples, _ = extract(Acoustic204(), audio, items, survey(items, audio, workspace), workspace, ["noise"] * 2)
+    items, audio, workspace = [Item(path=Path(demo[0]["path"]))], experiment().data.audio, Workspace(Cache(None))
+    examples, _ = extract(
+        Acoustic204(), audio, items, inspect_recordings(items, audio, workspace), workspace, ["noise"] * 2
+    )
     assert len(np.unique(examples.values, axis=0)) == 3
 
 

@@ -4,13 +4,14 @@ import numpy as np
 import parselmouth
 import pytest
 import torch
-from helpers import RATE, recipe, tone, write_wav
+from helpers import RATE, experiment, tone, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
 from parselmouth.praat import call
 from scipy.signal import lfilter
 from torchaudio.functional import compute_deltas
 
+from emotune.audio.inspection import inspect_recordings
 from emotune.audio.reader import read
 from emotune.cache import Cache
 from emotune.corpora.item import Item
@@ -20,7 +21,7 @@ from emotune.features.extraction import extract
 from emotune.features.frames import Frames
 from emotune.features.mfcc38 import Mfcc38, mel_filters
 from emotune.features.spectrum import analyse_spectrum
-from emotune.features.survey import Workspace, survey
+from emotune.workspace import Workspace
 
 
 def pulse_train(periods, amplitudes):
@@ -77,7 +78,7 @@ def test_real_clips_agree_with_praat_s_voice_report(corpora):
     import re
 
     for path in sorted((corpora / "emodb").rglob("*.wav"))[::60]:
-        sound, values = parselmouth.Sound(str(path)), named_values(read(path, RATE), RATE)
+        sound, values = parselmouth.ClipInfo(str(path)), named_values(read(path, RATE), RATE)
         pitch = sound.to_pitch_ac(0.01, 65, pitch_ceiling=650)
         report = call(
             [sound, pitch, call([sound, pitch], "To PointProcess (cc)")],
@@ -139,8 +140,14 @@ def test_mfcc38_s_differences_match_torchaudio(samples):
 
 def test_the_cache_follows_content_and_settings_not_names(tmp_path):
     def run(path, *overrides):
-        audio, items, workspace = recipe(*overrides).audio, [Item(path=path)], Workspace(Cache(tmp_path / "cache"))
-        examples, extracted = extract(Acoustic204(), audio, items, survey(items, audio, workspace), workspace)
+        audio, items, workspace = (
+            experiment(*overrides).data.audio,
+            [Item(path=path)],
+            Workspace(Cache(tmp_path / "cache")),
+        )
+        examples, extracted = extract(
+            Acoustic204(), audio, items, inspect_recordings(items, audio, workspace), workspace
+        )
         return round(100 * 2 ** (float(examples.values[0, NAMES.index("f0.median")]) / 12)), extracted
 
     path = write_wav(tmp_path / "a.wav", tone(200))
@@ -157,13 +164,13 @@ def test_the_cache_follows_content_and_settings_not_names(tmp_path):
 def test_a_clip_kept_from_the_survey_equals_one_decoded_again(tmp_path, monkeypatch):
     def run(meanwhile=lambda: None):
         workspace = Workspace(Cache(None))
-        sounds = survey(items, audio, workspace)
+        sounds = inspect_recordings(items, audio, workspace)
         meanwhile()
         return extract(Acoustic204(), audio, items, sounds, workspace, ["noise"])[0].fingerprint
 
-    audio, items = recipe().audio, [Item(path=write_wav(tmp_path / "a.wav", tone(200)))]
+    audio, items = experiment().data.audio, [Item(path=write_wav(tmp_path / "a.wav", tone(200)))]
     kept = run(meanwhile=items[0].path.unlink)
-    monkeypatch.setattr("emotune.features.survey.KEPT_BYTES", 0)
+    monkeypatch.setattr("emotune.audio.inspection.KEPT_BYTES", 0)
     write_wav(items[0].path, tone(200))
     assert run() == kept
     with pytest.raises(UserError, match="changed while it was being read"):

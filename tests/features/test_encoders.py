@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 import transformers as hf
-from helpers import RATE, recipe, tone
+from helpers import RATE, experiment, tone
 
 from emotune.audio.reader import read
 from emotune.errors import UserError
@@ -11,7 +11,7 @@ CLIPS = [tone(120, 0.4), tone(200, 1.3) * np.hanning(20_800).astype(np.float32),
 
 
 def encoder(kind, folder, *overrides):
-    return recipe(
+    return experiment(
         f"features={kind}",
         f"features.weights.name='{folder}'",
         "features.layers=[1,2]",
@@ -90,7 +90,7 @@ def test_text_past_the_encoder_s_limit_is_read_too(tiny_encoders):
 
 
 def test_pinning_records_revision_and_precision(whisper_tiny):
-    weights = recipe("features=whisper", "features.weights.name=openai/whisper-tiny").features.pinned().weights
+    weights = experiment("features=whisper", "features.weights.name=openai/whisper-tiny").features.pinned().weights
     assert len(weights.revision) == 40 and weights.precision != "auto"
     with pytest.raises(UserError, match="has 4 layers"):
         encoder("whisper", whisper_tiny, "features.layers=[3,8]").layout()

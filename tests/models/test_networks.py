@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import recipe, toy_problem
+from helpers import experiment, toy_setup
 from sklearn.linear_model import Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
@@ -11,13 +11,13 @@ from sklearn.svm import SVC
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from emotune.models.autoencoder import Autoencoder
-from emotune.models.fused_layers import FusedSelu
+from emotune.models.fused.layers import FusedSelu
 from emotune.models.layers import MemberDropout, kernel
 from emotune.models.lstm import BiLSTM
 from emotune.models.network import stack
 from emotune.training.fitting import fit_together
-from emotune.training.job import Job
 from emotune.training.neural import initial_network
+from emotune.training.setup import TrainingFold
 
 
 @pytest.mark.parametrize("fused", [True, False])
@@ -54,8 +54,8 @@ def assert_same_with_gradients(ours, expected, inputs):
 @pytest.mark.parametrize("fused", [True, False])
 @pytest.mark.parametrize("steps", [1, 6])
 def test_the_convolution_matches_conv1d(fused, steps):
-    model, problem = toy_problem()
-    body = initial_network(model, problem, Job(np.arange(90), np.arange(0), 0)).body
+    model, setup = toy_setup()
+    body = initial_network(model, setup, TrainingFold(np.arange(90), np.arange(0), 0)).body
     body.fused, bias = fused, body.convolution_bias
     bias.data.normal_()
     states = torch.randn(1, 3, steps, 8, requires_grad=True)
@@ -71,12 +71,12 @@ def test_the_compiled_selu_matches_torch():
 
 @pytest.mark.parametrize("kind", ["sequence", "tokens"])
 def test_padding_changes_nothing(kind):
-    model, problem = toy_problem(kind)
-    network = stack([initial_network(model, problem, Job(np.arange(90), np.arange(0), 0))]).eval()
+    model, setup = toy_setup(kind)
+    network = stack([initial_network(model, setup, TrainingFold(np.arange(90), np.arange(0), 0))]).eval()
     for parameter in network.parameters():
         parameter.data.normal_(0, 0.3)
-    alone = torch.cat([network(*problem.examples.padded(np.array([[row]]))) for row in range(9)], 1)
-    torch.testing.assert_close(network(*problem.examples.padded(np.arange(9)[None])), alone, atol=1e-5, rtol=1e-5)
+    alone = torch.cat([network(*setup.examples.padded(np.array([[row]]))) for row in range(9)], 1)
+    torch.testing.assert_close(network(*setup.examples.padded(np.arange(9)[None])), alone, atol=1e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -111,22 +111,24 @@ def test_dropout_drops_its_rate_anew_each_step_and_keeps_the_mean():
 
 
 def test_the_yardsticks_match_scikit_learn():
-    _, problem = toy_problem()
-    job, labels = Job(np.arange(60), np.arange(60, 90), 0), problem.labels[:60]
-    x = StandardScaler().fit(problem.examples.values[:60]).transform(problem.examples.values) / 3
+    _, setup = toy_setup()
+    fold, labels = TrainingFold(np.arange(60), np.arange(60, 90), 0), setup.labels[:60]
+    x = StandardScaler().fit(setup.examples.values[:60]).transform(setup.examples.values) / 3
     expected = {
         "linear": Ridge(0.5).fit(x[:60], np.eye(3)[labels]).predict(x[60:]),
         "svm": OneVsRestClassifier(SVC(C=2, gamma=0.5)).fit(x[:60], labels).decision_function(x[60:]),
     }
     for name, scores in expected.items():
         np.testing.assert_allclose(
-            fit_together(recipe(f"model={name}", "model.c=2").model, problem, [job], None)[0].logits, scores, atol=2e-3
+            fit_together(experiment(f"model={name}", "model.c=2").model, setup, [fold], None)[0].logits,
+            scores,
+            atol=2e-3,
         )
 
 
 @pytest.mark.parametrize("name", ["autoencoder_ann1", "autoencoder_attention"])
 def test_padding_affects_neither_code_nor_loss_and_the_decoder_sees_only_the_code(name):
-    autoencoder = Autoencoder(recipe(f"model={name}").model.autoencoder, 4).eval()
+    autoencoder = Autoencoder(experiment(f"model={name}").model.autoencoder, 4).eval()
     frames, lengths = torch.randn(2, 31, 4, requires_grad=True), torch.tensor([8, 31])
     for module in (autoencoder, autoencoder.encoder):
         torch.testing.assert_close(module(frames, lengths)[:1], module(frames[:1, :8], lengths[:1]))

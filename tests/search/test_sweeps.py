@@ -18,7 +18,7 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 
 from emotune import terminal
 from emotune.search import methods, worker
-from emotune.search.objective import Race
+from emotune.search.racing import Race
 
 SMALL = (
     "space=none",
@@ -190,7 +190,9 @@ def patch_trials(monkeypatch, behaviour):
     monkeypatch.setattr(
         worker,
         "cross_validate",
-        lambda dataset, recipe, *rest: behaviour(recipe.model.c) or real(dataset, recipe, *rest),
+        lambda dataset, experiment, *rest: (
+            behaviour(experiment.branches[0].model.c) or real(dataset, experiment, *rest)
+        ),
     )
 
 
@@ -251,7 +253,7 @@ def test_a_bad_space_is_refused_before_any_trial(tmp_path, argument, cause):
 
 
 def test_table_three_s_ranges_include_their_ends():
-    from emotune.cli.space import distributions
+    from emotune.api.space import distributions
 
     space = distributions(yaml.safe_load((ROOT / "conf/space/bilstm_cnn.yaml").read_text()))
     assert [
@@ -260,7 +262,7 @@ def test_table_three_s_ranges_include_their_ends():
 
 
 def test_a_range_leaves_out_its_last_value_as_hydra_s_does():
-    from emotune.cli.space import distributions
+    from emotune.api.space import distributions
 
     (kind,) = distributions({"model.cnn_filters": "range(2,10)"}).values()
     assert (kind.low, kind.high) == (2, 9)

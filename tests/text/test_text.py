@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, emotune, manifest, read_rows, recipe, refusal, serving, tone, train, write_wav
+from helpers import RATE, emotune, experiment, manifest, read_rows, refusal, serving, tone, train, write_wav
 from xxhash import xxh3_64_intdigest
 
 import emotune as package
@@ -124,7 +124,7 @@ def test_whisper_hears_words_and_invents_none_in_noise(tmp_path, demo, whisper_t
 
 def test_whisper_transcribes_real_speech_detecting_the_language_and_past_30_seconds(corpora, whisper_tiny):
     clip = read(corpora / "timit-sample/dr1-fvmh0/sa2.wav", RATE)
-    transcriber = recipe(f"transcriber.weights.name={whisper_tiny}").transcriber
+    transcriber = experiment(f"transcriber.weights.name={whisper_tiny}").transcriber
     short, long = transcriber.transcribe([clip, np.concatenate([clip, np.zeros(31 * RATE, np.float32), clip])])
     assert " ".join(words(short.text)).startswith("dont ask me to carry an oily")
     assert words(long.text).count("carry") == 2
@@ -183,7 +183,7 @@ WIT = "transcriber=witai", "transcriber.requests_per_minute=3000", "transcriber.
 def test_wit_gets_at_most_20_seconds_at_a_bounded_pace_and_is_retried(wit):
     faults, received = wit
     faults += ["throttle", "late error", "hang"]
-    (transcript,) = recipe(*WIT, "transcriber.requests_per_minute=600").transcriber.transcribe([tone(seconds=25)])
+    (transcript,) = experiment(*WIT, "transcriber.requests_per_minute=600").transcriber.transcribe([tone(seconds=25)])
     assert transcript == ("help me help me", True) and len(received) == 5
     times, lengths = np.array(received).T
     assert lengths.max() <= 20 and lengths[-2:].sum() == pytest.approx(25) and times[-1] - times[0] >= 0.4

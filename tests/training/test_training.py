@@ -3,22 +3,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import recipe, toy_problem
+from helpers import experiment, toy_setup
 from sklearn.metrics import log_loss
 
 from emotune.cache import Cache
 from emotune.models.layers import ACTIVATIONS, INITIALISERS
-from emotune.training.fitting import fit_together, job_for
-from emotune.training.job import Job, Referee
-from emotune.training.losses import LOSSES
+from emotune.tasks.losses import LOSSES
+from emotune.training.fitting import fit_together, training_fold
+from emotune.training.setup import Pruner, TrainingFold
 from emotune.training.stepper import Stepper
 
-JOB = Job(np.arange(60), np.arange(60, 90), 1)
+JOB = TrainingFold(np.arange(60), np.arange(60, 90), 1)
 OPTIMIZERS = ["adam", "rmsprop", "ftrl", "sgd", "adadelta", "adagrad"]
 
 
 def fit(*overrides, classes=3, optimizer="adam"):
-    return fit_together(*toy_problem("vector", classes, 90, optimizer, *overrides), [JOB], None)[0]
+    return fit_together(*toy_setup("vector", classes, 90, optimizer, *overrides), [JOB], None)[0]
 
 
 def reference(name, w, gradients, lr):
@@ -47,7 +47,7 @@ def test_optimizers_match_their_references_while_a_member_sits_out(name, compile
     torch.manual_seed(0)
     layer, gradients = torch.nn.Linear(7, 2, bias=False), torch.randn(6, 2, 7)
     start, active = layer.weight.detach().clone(), np.array([[True, step % 2 == 0] for step in range(6)])
-    stepper = Stepper(layer, 2, recipe(f"optimizer={name}").optimizer, 0.01, compiled)
+    stepper = Stepper(layer, 2, experiment(f"optimizer={name}").training.optimizer, 0.01, compiled)
     for gradient, now in zip(gradients, active, strict=True):
         stepper.step([gradient], now, 0.05)
     for member in range(2):
@@ -92,15 +92,15 @@ def test_every_value_of_table_three_has_its_own_effect():
 
 @pytest.mark.parametrize("kind", ["vector", "sequence", "tokens"])
 def test_stacked_folds_of_unequal_size_match_folds_trained_alone(kind):
-    model, problem = toy_problem(
-        kind, 3, 90, "adam", "trainer.patience=1", "trainer.max_epochs=14", "optimizer.lr=0.02"
-    )
-    jobs = [Job(np.arange(size), np.arange(70, 70 + held), size) for size, held in ((67, 20), (21, 9), (40, 14))]
-    jobs.append(Job(np.arange(33), np.arange(0), 5, stop=2))
-    stacked = fit_together(model, problem, jobs, None)
+    model, setup = toy_setup(kind, 3, 90, "adam", "trainer.patience=1", "trainer.max_epochs=14", "optimizer.lr=0.02")
+    folds = [
+        TrainingFold(np.arange(size), np.arange(70, 70 + held), size) for size, held in ((67, 20), (21, 9), (40, 14))
+    ]
+    folds.append(TrainingFold(np.arange(33), np.arange(0), 5, stop=2))
+    stacked = fit_together(model, setup, folds, None)
     assert len({len(result.curve) for result in stacked}) > 1
-    for job, together in zip(jobs, stacked, strict=True):
-        (alone,) = fit_together(model, problem, [job], None)
+    for fold, together in zip(folds, stacked, strict=True):
+        (alone,) = fit_together(model, setup, [fold], None)
         assert (alone.stop, len(alone.curve)) == (together.stop, len(together.curve))
         np.testing.assert_allclose(together.logits, alone.logits, atol=2e-3)
         torch.testing.assert_close(
@@ -110,40 +110,46 @@ def test_stacked_folds_of_unequal_size_match_folds_trained_alone(kind):
 
 def test_class_weights_rescue_a_rare_class():
     def share_of_rare(balance):
-        model, problem = toy_problem("vector", 2, 400, "adam", f"trainer.balance={balance}", "model.label_smoothing=0")
-        noise = replace(problem.examples, values=np.random.default_rng(1).normal(size=(400, 9)).astype(np.float32))
-        problem = replace(problem, examples=noise, labels=(np.arange(400) % 10 == 0).astype(int))
+        model, setup = toy_setup("vector", 2, 400, "adam", f"trainer.balance={balance}", "model.label_smoothing=0")
+        noise = replace(setup.examples, values=np.random.default_rng(1).normal(size=(400, 9)).astype(np.float32))
+        setup = replace(setup, examples=noise, labels=(np.arange(400) % 10 == 0).astype(int))
         return (
-            fit_together(model, problem, [Job(np.arange(300), np.arange(300, 400), 0)], None)[0].logits.argmax(1).mean()
+            fit_together(model, setup, [TrainingFold(np.arange(300), np.arange(300, 400), 0)], None)[0]
+            .logits.argmax(1)
+            .mean()
         )
 
     assert share_of_rare(0) == 0 and share_of_rare(1) > 0.15
 
 
 def test_train_size_takes_its_share_of_each_class():
-    _, problem = toy_problem("vector", 3, 90, "adam", "data.train_size=0.6")
-    assert np.bincount(problem.labels[job_for(problem, JOB.train, JOB.validation, [0]).train]).tolist() == [12, 12, 12]
+    _, setup = toy_setup("vector", 3, 90, "adam", "data.train_size=0.6")
+    assert np.bincount(setup.labels[training_fold(setup, JOB.train, JOB.validation, [0]).train]).tolist() == [
+        12,
+        12,
+        12,
+    ]
 
 
 def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, capsys):
     def interrupt(epoch, logits):
         raise InterruptedError
 
-    model, problem = toy_problem("vector", 3, 90, "adam", "trainer.checkpoint_seconds=0")
-    (whole,) = fit_together(model, problem, [JOB], None)
-    problem = replace(problem, checkpoints=Cache(tmp_path))
+    model, setup = toy_setup("vector", 3, 90, "adam", "trainer.checkpoint_seconds=0")
+    (whole,) = fit_together(model, setup, [JOB], None)
+    setup = replace(setup, checkpoints=Cache(tmp_path))
     with pytest.raises(InterruptedError):
-        fit_together(model, problem, [JOB], Referee(frozenset({4}), interrupt))
-    np.testing.assert_array_equal(fit_together(model, problem, [JOB], None)[0].logits, whole.logits)
+        fit_together(model, setup, [JOB], Pruner(frozenset({4}), interrupt))
+    np.testing.assert_array_equal(fit_together(model, setup, [JOB], None)[0].logits, whole.logits)
     assert "after epoch 3" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("kind", ["vector", "sequence", "tokens"])
 def test_the_gpu_trains_as_the_cpu_does(kind):
-    jobs = [JOB, Job(np.arange(35), np.arange(60, 80), 2)]
+    folds = [JOB, TrainingFold(np.arange(35), np.arange(60, 80), 2)]
     cpu, gpu = (
-        fit_together(*toy_problem(kind, 3, 90, "adam", f"trainer.accelerator={name}"), jobs, None)
+        fit_together(*toy_setup(kind, 3, 90, "adam", f"trainer.accelerator={name}"), folds, None)
         for name in ("cpu", "gpu")
     )
     for here, there in zip(cpu, gpu, strict=True):

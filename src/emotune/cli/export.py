@@ -23,7 +23,7 @@ def run(arguments: list[str]) -> None:
     options = parse(Options, arguments)
     output = new_file(options.output or str(Path(options.model, "model.onnx")), options.overwrite)
     from emotune.inference.export import export_onnx
-    from emotune.inference.store import SavedModel
+    from emotune.inference.saved_model import SavedModel
 
     difference = export_onnx(SavedModel.load(Path(options.model).expanduser()).classifier, output)
     print(f"Wrote {output}. onnxruntime agrees with torch to {difference:.0e}.")

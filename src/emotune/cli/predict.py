@@ -70,7 +70,7 @@ def _write_timelines(output: Path, predictor: Any, rows: list[dict[str, Any]], o
 
     labelled = (row for row in rows if row["is_segment"] and row["status"] == "ok")
     recordings = [list(segments) for _, segments in groupby(labelled, lambda row: row["source"])]
-    stress = predictor.saved.classifier.stress
+    stress = predictor.saved.classifier.task.stress
     for number, segments in enumerate(recordings, 1):
         stem = (
             output.with_suffix("")

@@ -3,50 +3,41 @@
 import time
 from pathlib import Path
 
-import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from emotune.cli.hydra_app import run_app
+from emotune.api.composition import Composer
+from emotune.cli.hydra_app import Arguments, run_app
 from emotune.cli.main import STARTED, importing, plain_errors
 
 
 def run(arguments: list[str]) -> None:
-    run_app("train", train, arguments)
+    parsed = Arguments.parse(arguments)
+
+    def train(composed: DictConfig) -> float:
+        return _train(composed, parsed.config_files)
+
+    run_app("train", train, parsed)
 
 
 @plain_errors()  # before Hydra adds a line of its own
-def train(composed: DictConfig) -> None:
+def _train(composed: DictConfig, config_files: list[Path]) -> float:
+    """Returns the validation score, which is what a stock Hydra sweeper optimises."""
     with importing():
-        from emotune.cli.config import as_yaml, recipe_from, resolved, run_settings, suited_to_data
-        from emotune.cli.results import checkpoints_for, conclude
-        from emotune.evaluation.dataset import prepare
-        from emotune.report.run_folder import claimed, new_folder
-        from emotune.report.tracking import Tracker, tracking
-        from emotune.settings import build
+        from emotune.api.defaults import suited_to_data
+        from emotune.api.training import run_training
+        from emotune.report.summary import print_summary
 
     job = HydraConfig.get()
-    is_multirun = job.mode == RunMode.MULTIRUN
-    started = time.perf_counter() if is_multirun else STARTED
-    config, _ = suited_to_data(
-        resolved(composed), job.overrides.task, lambda changed: hydra.compose(job.job.config_name, changed)
-    )
-    settings, recipe, tracker = run_settings(config), recipe_from(config), build(Tracker, config["logger"], "logger")
-    folder = Path(settings.output_dir).expanduser() if settings.output_dir else new_folder()
-    if is_multirun and (not settings.output_dir or Path(settings.output_dir) == Path(job.sweep.dir)):
-        folder = Path(job.runtime.output_dir)
-    with claimed(folder, settings.overwrite), tracking(tracker, folder) as send:
-        dataset = prepare(recipe, settings.workspace, settings.cache_folder)
-        with importing():
-            from emotune.evaluation.outcome import Outcome
-            from emotune.evaluation.protocol import evaluate, final_classifier
-            from emotune.report.publishing import publish
-
-        with checkpoints_for(dataset, config) as checkpoints:
-            before, extracting = time.perf_counter(), dataset.seconds
-            results = evaluate(dataset, recipe, dataset.folds, checkpoints)
-            outcome = Outcome(dataset, recipe, results, final_classifier(dataset, recipe, results, checkpoints))
-            fit_seconds = time.perf_counter() - before - (dataset.seconds - extracting)
-            metrics = publish(folder, outcome, {"config.yaml": as_yaml(config)}, started, fit_seconds)
-        conclude(folder, config, outcome, metrics, send)
+    compose = Composer(GlobalHydra.instance().config_loader(), str(job.job.config_name))
+    config, _ = suited_to_data(composed, job.overrides.task, compose)
+    started, folder = STARTED, None
+    if job.mode == RunMode.MULTIRUN:
+        started = time.perf_counter()
+        if not config["output_dir"] or Path(config["output_dir"]) == Path(job.sweep.dir):
+            folder = Path(job.runtime.output_dir)
+    finished = run_training(config, started, folder, config_files)
+    print_summary(finished.metrics, finished.folder)
+    return float(finished.metrics["validation"]["uar"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from emotune.cli.hydra_app import run_app
+from emotune.cli.hydra_app import Arguments, run_app
 from emotune.cli.main import plain_errors
 from emotune.cli.options import new_file
 from emotune.errors import UserError
@@ -14,22 +14,22 @@ from emotune.terminal import say
 
 
 def run(arguments: list[str]) -> None:
-    run_app("transcribe", transcribe, arguments)
+    run_app("transcribe", transcribe, Arguments.parse(arguments))
 
 
 @plain_errors()
 def transcribe(composed: DictConfig) -> None:
+    from emotune.api.config import experiment_from, resolved, run_settings
+    from emotune.audio.inspection import ClipInfo, inspect_recordings
     from emotune.audio.reader import AudioError
-    from emotune.cli.config import recipe_from, resolved, run_settings
     from emotune.corpora.manifest import FIELDS
-    from emotune.evaluation.intake import read_corpus
-    from emotune.features.survey import Sound, survey
-    from emotune.features.transcripts import transcribe_items
+    from emotune.dataset.loading import read_corpus
     from emotune.inference.inputs import items_at
+    from emotune.text.transcripts import transcribe_items
 
     config = resolved(composed)
-    settings, recipe = run_settings(config), recipe_from(config)
-    if not config["output"] or not recipe.transcriber:
+    settings, data = run_settings(config, ("input", "output", "columns")), experiment_from(config).data
+    if not config["output"] or not data.transcriber:
         raise UserError(
             "Usage: emotune transcribe input=PATH output=OUT.csv, or data=NAME data.path=PATH in place of input."
         )
@@ -41,14 +41,14 @@ def transcribe(composed: DictConfig) -> None:
             )
         items = items_at(Path(config["input"]).expanduser(), config["columns"], FIELDS)
     else:
-        items = read_corpus(recipe.corpora[0], recipe, settings.cache_folder)
+        items = read_corpus(data.corpora[0], data, settings.workspace)
     # Text that is already there may have been corrected by hand.
-    sounds = survey(
-        [item if item.text is None else item.having(path=None) for item in items], recipe.audio, settings.workspace
+    clips = inspect_recordings(
+        [item if item.text is None else item.having(path=None) for item in items], data.audio, settings.workspace
     )
-    heard = {index: (items[index], sound) for index, sound in enumerate(sounds) if isinstance(sound, Sound)}
+    heard = {index: (items[index], clip) for index, clip in enumerate(clips) if isinstance(clip, ClipInfo)}
     transcripts = (
-        transcribe_items(recipe.transcriber.pinned(), recipe.audio, list(heard.values()), settings.workspace)
+        transcribe_items(data.transcriber.pinned(), data.audio, list(heard.values()), settings.workspace)
         if heard
         else []
     )
@@ -66,7 +66,7 @@ def transcribe(composed: DictConfig) -> None:
     say(f"Wrote {len(rows)} row(s) to {output}")
     faults = [
         (item, s if isinstance(s, AudioError) and s.status == "unreadable" else item.problem)
-        for item, s in zip(items, sounds, strict=True)
+        for item, s in zip(items, clips, strict=True)
     ]
     if unreadable := [f"  {item.name}: {fault}" for item, fault in faults if fault]:
         raise UserError("\n".join([f"{len(unreadable)} input(s) could not be read, and have no text:", *unreadable]))

@@ -19,6 +19,10 @@ class Corpus(Settings, frozen=True, kw_only=True):
     has_own_speakers: ClassVar[bool] = True
     """Its speaker 03 is not another corpus's 03. A user's tables and folders may well hold the same people."""
 
+    def load(self, cache_dir: Path, words: bool = False) -> list[Item]:
+        root = self.locate(cache_dir)
+        return self.read_words(root) if words else self.read(root)
+
     def read(self, root: Path) -> list[Item]:
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ from emotune.corpora.discovery import find_named
 from emotune.corpora.item import Item
 
 EMOTIONS = ("neutral", "calm", "happy", "sad", "anger", "fear", "disgust", "surprise")
-SENTENCES = ("Kids are talking by the door.", "Dogs are sitting by the door.")
+SENTENCES = ("Kids are talking by the door.", "Dogs are launch_id by the door.")
 
 
 class Ravdess(Corpus, frozen=True):

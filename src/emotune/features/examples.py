@@ -22,19 +22,17 @@ class Examples:
     lengths: np.ndarray
     item: np.ndarray
     """Each row's item, in ascending order."""
-    augmented: np.ndarray
-    """Rows that may be trained on, but never scored."""
+    version: np.ndarray
+    """0 for the item itself. Higher ones are augmented copies, which may be trained on but are never scored."""
 
     @classmethod
-    def pack(
-        cls, layout: Layout, rows: Sequence[np.ndarray], item: Sequence[int], augmented: Sequence[bool] = ()
-    ) -> Self:
+    def pack(cls, layout: Layout, rows: Sequence[np.ndarray], item: Sequence[int], version: Sequence[int] = ()) -> Self:
         return cls(
             layout,
             np.concatenate(rows) if rows else np.zeros((0, layout.width), np.float32),
             np.array([len(row) for row in rows], np.int64),
             np.array(item, np.int64),
-            np.array(augmented or [False] * len(rows), bool),
+            np.array(version or [0] * len(rows), np.int64),
         )
 
     @cached_property
@@ -43,10 +41,10 @@ class Examples:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.values, self.lengths, self.item, self.augmented)
+        return fingerprint(self.values, self.lengths, self.item, self.version)
 
     def rows_of(self, items: np.ndarray, *, training: bool = False) -> np.ndarray:
-        return np.flatnonzero(np.isin(self.item, items) & (training | ~self.augmented))
+        return np.flatnonzero(np.isin(self.item, items) & (training | (self.version == 0)))
 
     def steps_of(self, rows: np.ndarray) -> np.ndarray:
         """Where the steps of these rows lie in `values`."""

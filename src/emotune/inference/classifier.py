@@ -6,45 +6,30 @@ from functools import cached_property
 
 import numpy as np
 
+from emotune.audio.preparation import AudioSettings
 from emotune.features.examples import Examples
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.models.model import Model, State
 from emotune.models.network import Network, score_items
-from emotune.settings import Settings
-
-
-class Calibration(Settings, frozen=True):
-    weights: tuple[float, ...]
-    """An inverse temperature for each branch."""
-    bias: tuple[float, ...]
-
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        """From (branches, items, classes)."""
-        combined = np.tensordot(self.weights, logits, 1) + self.bias
-        exponentials = np.exp(combined - combined.max(1, keepdims=True))
-        return exponentials / exponentials.sum(1, keepdims=True)
-
-
-class StressRule(Settings, frozen=True):
-    classes: tuple[int, ...]
-    """The stress score is the sum of these classes' probabilities."""
-    threshold: float = 0.5
-
-    def score(self, probabilities: np.ndarray) -> np.ndarray:
-        return probabilities[:, list(self.classes)].sum(1)
+from emotune.tasks.calibration import Calibration
+from emotune.tasks.classification import Classification
 
 
 @dataclass(frozen=True)
 class Branch:
+    """One component of a classifier, with its own way from a recording or a text to logits."""
+
+    audio: AudioSettings
     features: FeatureSet
+    per_speaker: bool
     layout: Layout
     model: Model
-    classes: int
+    outputs: int
     members: list[State]
 
     @cached_property
     def networks(self) -> list[Network]:
-        return [Network.restored(self.model, self.layout, self.classes, state) for state in self.members]
+        return [Network.restored(self.model, self.layout, self.outputs, state) for state in self.members]
 
     def logits(self, examples: Examples, items: np.ndarray) -> np.ndarray:
         return np.mean([score_items(network, examples, [items])[0] for network in self.networks], 0)
@@ -52,10 +37,9 @@ class Branch:
 
 @dataclass(frozen=True)
 class Classifier:
-    classes: tuple[str, ...]
+    task: Classification
     branches: list[Branch]
     calibration: Calibration
-    stress: StressRule | None
 
     def logits(self, examples: Sequence[Examples], items: np.ndarray) -> np.ndarray:
         return np.stack([branch.logits(own, items) for branch, own in zip(self.branches, examples, strict=True)])

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from emotune.errors import UserError
 from emotune.files import atomic
 from emotune.inference.classifier import Branch, Classifier
-from emotune.models.fronts import Scaler, Vocabulary
+from emotune.models.preprocessors import Scaler, Vocabulary
 from emotune.settings import describe
 
 TOLERANCE = 1e-4
@@ -58,7 +58,7 @@ def export_onnx(classifier: Classifier, target: Path) -> float:
         )
         model = onnx.load(scratch, format="protobuf")
         metadata = {
-            "classes": classifier.classes,
+            "classes": classifier.task.classes,
             "features": [describe(branch.features) for branch in classifier.branches],
         }
         onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
@@ -81,7 +81,7 @@ def _sample(branch: Branch, batch: int, steps: int) -> tuple[Tensor, Tensor]:
     shape = batch, steps, branch.layout.width
     lengths = torch.randint(1, steps + 1, (batch,), generator=generator)
     features = torch.randn(shape, generator=generator)
-    for module in branch.networks[0].front.modules():
+    for module in branch.networks[0].preprocessor.modules():
         if isinstance(module, Vocabulary):
             features = module.tokens[0, torch.randint(module.tokens.shape[1], shape, generator=generator)]
         elif isinstance(module, Scaler):

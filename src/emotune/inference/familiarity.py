@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from emotune.audio.inspection import ClipInfo
 from emotune.features.examples import Examples
-from emotune.features.survey import Sound
-from emotune.inference.classifier import Classifier
-from emotune.models.fronts import Scaler
+from emotune.inference.classifier import Branch, Classifier
+from emotune.models.preprocessors import Scaler
 from emotune.settings import Seconds, Settings
 
 LEVEL_MARGIN_DB = 6.0
@@ -26,7 +26,7 @@ class Familiarity(Settings, frozen=True):
     longest: Seconds
 
     @classmethod
-    def of(cls, sounds: Sequence[Sound], distances: np.ndarray, normalized: bool) -> "Familiarity":
+    def of(cls, sounds: Sequence[ClipInfo], distances: np.ndarray, normalized: bool) -> "Familiarity":
         low, high = np.percentile([sound.level_db for sound in sounds], [1, 99]).tolist()
         return cls(
             None if normalized else (low - LEVEL_MARGIN_DB, high + LEVEL_MARGIN_DB),
@@ -35,7 +35,7 @@ class Familiarity(Settings, frozen=True):
             max(sound.seconds for sound in sounds),
         )
 
-    def flags(self, sound: Sound, distance: float) -> str:
+    def flags(self, sound: ClipInfo, distance: float) -> str:
         checks = {
             "level": self.levels_db and not self.levels_db[0] <= sound.level_db <= self.levels_db[1],
             "bandwidth": sound.bandwidth_hz < self.least_bandwidth_hz,
@@ -44,10 +44,16 @@ class Familiarity(Settings, frozen=True):
         return " ".join(name for name, is_far in checks.items() if is_far)
 
 
-def feature_distances(classifier: Classifier, examples: Examples, items: np.ndarray) -> np.ndarray:
-    """Root mean square of each item's standardised features, in the first branch."""
-    front = classifier.branches[0].networks[0].front
-    scaler = next((module for module in front.modules() if isinstance(module, Scaler)), None)
+def feature_distances(classifier: Classifier, examples: Sequence[Examples], items: np.ndarray) -> np.ndarray:
+    """Root mean square of each item's standardised features, in the speech branch where that is largest."""
+    pairs = zip(classifier.branches, examples, strict=True)
+    distances = [_distances(branch, own, items) for branch, own in pairs if branch.features.source == "audio"]
+    return np.max([np.zeros(len(items)), *distances], 0)
+
+
+def _distances(branch: Branch, examples: Examples, items: np.ndarray) -> np.ndarray:
+    preprocessor = branch.networks[0].preprocessor
+    scaler = next((module for module in preprocessor.modules() if isinstance(module, Scaler)), None)
     rows = examples.rows_of(items)
     if scaler is None:
         return np.zeros(len(items))

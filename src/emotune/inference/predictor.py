@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
@@ -12,22 +13,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from emotune.audio.reader import AudioError
+from emotune.audio.inspection import ClipInfo, inspect_clip
+from emotune.audio.preparation import AudioSettings
+from emotune.audio.reader import AudioError, from_array
 from emotune.corpora.item import MAX_TEXT, TOO_MUCH_TEXT, Item
-from emotune.corpora.labels import NON_STRESS, STRESS
 from emotune.errors import UserError
 from emotune.features.examples import Examples
 from emotune.features.extraction import compute
-from emotune.features.survey import Sound, listen
-from emotune.features.transcripts import transcribe_clips
 from emotune.inference.familiarity import feature_distances
 from emotune.inference.inputs import Piece, Source, gather, pieces
 from emotune.inference.layers import has_code, layer_outputs
-from emotune.inference.store import SavedModel
+from emotune.inference.saved_model import SavedModel
 from emotune.parallel import chunked, map_unordered
 from emotune.settings import Seconds
 from emotune.terminal import progress
 from emotune.text.transcriber import Transcriber
+from emotune.text.transcripts import transcribe_clips
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +43,7 @@ Row = dict[str, Any]
 @dataclass
 class Analysed:
     piece: Piece
-    sound: Sound | None = None
+    sound: ClipInfo | None = None
     features: dict[int, list[np.ndarray]] = field(default_factory=dict)
     """The rows of each branch that has input."""
 
@@ -50,7 +51,7 @@ class Analysed:
 class Predictor:
     def __init__(self, saved: SavedModel) -> None:
         self.saved = saved
-        self.classes = saved.classifier.classes
+        self.classes = saved.classifier.task.classes
         sources = {branch.features.source for branch in saved.classifier.branches}
         self.reads_audio, self.reads_text = "audio" in sources, "text" in sources
 
@@ -89,18 +90,19 @@ class Predictor:
         has_text = any(row["text"] is not None for row in rows)
         names = ["path"] * (not has_text or any(row["path"] for row in rows)) + ["text"] * has_text
         names += ["start", "end", "status", "predicted", *(f"p_{name}" for name in self.classes)]
-        names += ["p_stress", "stress"] * bool(self.saved.classifier.stress)
+        names += ["p_stress", "stress"] * bool(self.saved.classifier.task.stress)
         codes = [name for name in max(rows, key=len, default={}) if name.startswith("code_")]
         return list(dict.fromkeys([*names, *["unfamiliar"] * self.reads_audio, "problem", *codes]))
 
     def rows(
         self, sources: Sequence[Source], segment: bool | None = None, codes: bool = False, workers: int | None = None
     ) -> list[Row]:
-        if codes and not has_code(self.saved.classifier.branches[0]):
+        branches = self.saved.classifier.branches
+        if codes and not any(map(has_code, branches)):
             raise UserError("Only an autoencoder model has codes. Leave out codes=true.")
         analysed = self._analysed(sources, segment, workers)
         # A speaker's mean needs all of that speaker's clips; otherwise features are dropped as soon as they are scored.
-        groups = [list(analysed)] if self.saved.per_speaker else chunked(analysed, SCORED_TOGETHER)
+        groups = [list(analysed)] if any(b.per_speaker for b in branches) else chunked(analysed, SCORED_TOGETHER)
         rows = [row for group in groups for row in self._scored(group, codes)]
         return sorted(rows, key=lambda row: (row["source"], row["start"] if row["is_segment"] else np.inf))
 
@@ -142,12 +144,13 @@ class Predictor:
 
     def _analyse(self, chunk: Sequence[Piece]) -> list[Analysed]:
         audio = self.saved.audio
-        results, clips = [Analysed(piece) for piece in chunk], {}
+        results, clips, decoded = [Analysed(piece) for piece in chunk], {}, {}
         for index, piece in enumerate(chunk):
             samples, piece.samples = piece.samples, None
             try:
                 if samples is not None:
-                    clips[index], results[index].sound = listen(samples, audio)
+                    clips[index], results[index].sound = inspect_clip(samples, audio)
+                    decoded[index] = samples
             except AudioError as error:
                 piece.error = error
         unwritten = [index for index in clips if chunk[index].item.text is None] if self.reads_text else []
@@ -162,9 +165,10 @@ class Predictor:
         }
         for number, branch in enumerate(self.saved.classifier.branches):
             inputs: dict[int, Any] = clips if branch.features.source == "audio" else texts
-            for index, rows in zip(
-                inputs, compute(branch.features, audio, list(inputs.values())) if inputs else (), strict=True
-            ):
+            if inputs is clips and branch.audio != audio:
+                inputs = _trimmed_anew(decoded, audio.rate, branch.audio)
+            computed = compute(branch.features, branch.audio, list(inputs.values())) if inputs else ()
+            for index, rows in zip(inputs, computed, strict=True):
                 results[index].features[number] = rows
         for result in results:
             if not result.features and not result.piece.error:
@@ -178,19 +182,19 @@ class Predictor:
         for number, branch in enumerate(classifier.branches):
             windows = [(row, index) for index, entry in enumerate(group) for row in entry.features.get(number, ())]
             packed = Examples.pack(branch.layout, [row for row, _ in windows], [index for _, index in windows])
-            is_centred = self.saved.per_speaker and branch.features.source == "audio"
-            examples.append(packed.centred_by_speaker(_speakers(group)) if is_centred else packed)
+            examples.append(packed.centred_by_speaker(_speakers(group)) if branch.per_speaker else packed)
         probabilities = classifier.probabilities(examples, items)
-        distances = feature_distances(classifier, examples[0], items) if self.reads_audio else np.zeros(len(group))
-        rows = [self._row(*entry) for entry in zip(group, probabilities, distances, strict=True)]
-        if codes and len(examples[0].item):
-            for row, code in zip(
-                rows, layer_outputs(classifier.branches[0], examples[0], items)["code"].tolist(), strict=True
-            ):
-                row |= {f"code_{unit}": value for unit, value in enumerate(code) if row["status"] == "ok"}
-        return rows
+        columns = classifier.task.columns(probabilities)
+        coded = [pair for pair in zip(classifier.branches, examples, strict=True) if codes and has_code(pair[0])]
+        if values := [layer_outputs(branch, own, items)["code"] for branch, own in coded if len(own.item)]:
+            columns |= {f"code_{unit}": column for unit, column in enumerate(np.hstack(values).T.tolist())}
+        distances = feature_distances(classifier, examples, items)
+        return [
+            self._row(entry, {name: column[index] for name, column in columns.items()}, distances[index])
+            for index, entry in enumerate(group)
+        ]
 
-    def _row(self, analysed: Analysed, probabilities: np.ndarray, distance: float) -> Row:
+    def _row(self, analysed: Analysed, answer: Row, distance: float) -> Row:
         piece, item = analysed.piece, analysed.piece.item
         row = {
             "source": piece.source,
@@ -203,14 +207,19 @@ class Predictor:
         }
         if piece.error:
             return row | {"status": piece.error.status, "problem": str(piece.error)}
-        row |= {"status": "ok", "predicted": self.classes[probabilities.argmax()]}
-        row |= {f"p_{name}": float(p) for name, p in zip(self.classes, probabilities, strict=True)}
-        if stress := self.saved.classifier.stress:
-            row["p_stress"] = score = float(stress.score(probabilities[None])[0])
-            row["stress"] = STRESS if score > stress.threshold else NON_STRESS
+        row |= {"status": "ok"} | answer
         if analysed.sound and self.saved.familiarity:
             row["unfamiliar"] = self.saved.familiarity.flags(analysed.sound, distance)
         return row
+
+
+def _trimmed_anew(decoded: dict[int, np.ndarray], rate: int, audio: AudioSettings) -> dict[int, np.ndarray]:
+    """A clip that one branch's settings leave nothing of is judged by the other branches."""
+    clips = {}
+    for index, samples in decoded.items():
+        with suppress(AudioError):
+            clips[index] = audio.trimmed(from_array(samples, rate, audio.rate))
+    return clips
 
 
 def _speakers(group: Sequence[Analysed]) -> np.ndarray:

@@ -115,7 +115,7 @@ class Body(nn.Module):
     def __init__(self, model: AutoencoderClassifier, width: int, classes: int) -> None:
         super().__init__()
         self.encoder = Encoder(model.autoencoder, width)
-        self.head = Network(model.head, model.code_layout, classes, model.head.front(model.code_layout))
+        self.head = Network(model.head, model.code_layout, classes, model.head.preprocessor(model.code_layout))
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
         return self.head(self.encoder(features, lengths)[None, :, None], lengths.clamp(max=1)[None])[0]

@@ -129,7 +129,7 @@ class Body(Fusable):
 
     def _activate(self, values: Tensor) -> Tensor:
         if self.fused and self.activation == "selu":
-            from emotune.models.fused_layers import FusedSelu
+            from emotune.models.fused.layers import FusedSelu
 
             return FusedSelu.apply(values)
         return ACTIVATIONS[self.activation](values)
@@ -139,7 +139,7 @@ class Body(Fusable):
         taps = torch.bmm(states.flatten(1, 2), self.convolution_kernel)
         taps = taps.reshape(*states.shape[:3], CONVOLUTION_WIDTH, -1)
         if self.fused:
-            from emotune.models.fused_layers import FusedTapSum
+            from emotune.models.fused.layers import FusedTapSum
 
             return FusedTapSum.apply(taps, self.convolution_bias)
         before, here, after = nn.functional.pad(taps, (0, 0, 0, 0, 1, 1)).unbind(3)

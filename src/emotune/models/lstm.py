@@ -21,7 +21,7 @@ class BiLSTM(Fusable):
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """(members, batch, steps, inputs) to (members, batch, steps, 2 * units), zero past each length."""
         if self.fused:
-            from emotune.models.fused_lstm import FusedBiLSTM
+            from emotune.models.fused.lstm import FusedBiLSTM
 
             return FusedBiLSTM.apply(inputs, lengths, self.kernel, self.recurrent, self.bias)
         return torch.stack([self._member(index, inputs[index], lengths[index]) for index in range(len(self.kernel))])

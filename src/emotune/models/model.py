@@ -1,16 +1,16 @@
 """What a model provides. `training` fits each kind."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor, nn
 
 from emotune.features.feature_set import FeatureSet, Layout
-from emotune.models.fronts import Front, front_for
+from emotune.models.preprocessors import Preprocessor, preprocessor_for
 from emotune.settings import NonNegative, Rate, Settings
+from emotune.tasks.losses import Loss
 
-Loss = Literal["binary_crossentropy", "categorical_crossentropy", "hinge", "mae"]
 State = dict[str, Tensor]
 
 
@@ -28,8 +28,8 @@ class Model(Settings, frozen=True):
         """The models to fit, each on its features. Calibration weighs their logits into one answer."""
         return [(features, self)]
 
-    def front(self, layout: Layout) -> Front:
-        return front_for(layout)
+    def preprocessor(self, layout: Layout) -> Preprocessor:
+        return preprocessor_for(layout)
 
     def body(self, layout: Layout, width: int, classes: int) -> nn.Module:
         """A module from features (batch, steps, columns) and lengths (batch) to logits (batch, classes).
@@ -40,7 +40,7 @@ class Model(Settings, frozen=True):
 
 
 class NeuralModel(Model, frozen=True, kw_only=True):
-    """Trained by gradient descent. Its stopping point is an epoch."""
+    """Trained by gradient descent."""
 
     loss: Loss = "categorical_crossentropy"
     l2: NonNegative = 0.0
@@ -50,7 +50,7 @@ class NeuralModel(Model, frozen=True, kw_only=True):
 
 
 class SolvedModel(Model, frozen=True):
-    """Solved directly. Its stopping point is a value of C, the inverse strength of regularisation."""
+    """Solved directly, for several values of C, the inverse strength of regularisation."""
 
     refits: ClassVar[bool] = True
 

@@ -1,4 +1,4 @@
-"""A front and a body as one module, and stacks of them."""
+"""A preprocessor and a body as one module, and stacks of them."""
 
 import copy
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from emotune.features.examples import Examples
 from emotune.features.feature_set import Layout
-from emotune.models.fronts import PAST_EVERY_TOKEN, Front
 from emotune.models.model import Model, State
+from emotune.models.preprocessors import PAST_EVERY_TOKEN, Preprocessor
 
 STEPS_PER_BATCH = 2**13
 
@@ -18,21 +18,21 @@ STEPS_PER_BATCH = 2**13
 class Network(nn.Module):
     """Features (members, batch, steps, columns) and lengths (members, batch) to logits (members, batch, classes)."""
 
-    def __init__(self, model: Model, layout: Layout, classes: int, front: Front) -> None:
+    def __init__(self, model: Model, layout: Layout, classes: int, preprocessor: Preprocessor) -> None:
         super().__init__()
         self.stackable = model.stackable
         self.classes = classes
-        self.front = front
-        self.body = model.body(layout, front.width, classes)
+        self.preprocessor = preprocessor
+        self.body = model.body(layout, preprocessor.width, classes)
 
     @classmethod
     def restored(cls, model: Model, layout: Layout, classes: int, state: State) -> "Network":
         with torch.random.fork_rng([]):
-            network = cls(model, layout, classes, model.front(layout))
+            network = cls(model, layout, classes, model.preprocessor(layout))
         return network.take(state).eval()
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        prepared = self.front(features)
+        prepared = self.preprocessor(features)
         return self.body(prepared, lengths) if self.stackable else self.body(prepared[0], lengths[0])[None]
 
     def take(self, state: State) -> "Network":

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from emotune.features.examples import Examples
 from emotune.features.feature_set import Layout
-from emotune.models.fronts import Front, Vocabulary
 from emotune.models.layers import masked_mean, step_mask
 from emotune.models.model import State
+from emotune.models.preprocessors import Preprocessor, Vocabulary
 
 
 def pool(layout: Layout, features: Tensor, lengths: Tensor) -> Tensor:
@@ -58,22 +58,24 @@ def linear_state(solutions: Iterable[tuple[np.ndarray, np.ndarray]]) -> State:
     return {"weight": weight, "bias": bias}
 
 
-def design_matrix(front: Front, examples: Examples, rows: np.ndarray) -> tuple[Any, State]:
+def design_matrix(preprocessor: Preprocessor, examples: Examples, rows: np.ndarray) -> tuple[Any, State]:
     """What the body will see for these rows, and any part of its state that this fixes."""
     size = max(1, 2**21 // (int(examples.lengths.max()) * examples.layout.width))
     padded = (examples.padded(rows[start : start + size]) for start in range(0, len(rows), size))
-    batches = ((front(features[None])[0], lengths) for features, lengths in padded)
-    if not isinstance(front, Vocabulary):
+    batches = ((preprocessor(features[None])[0], lengths) for features, lengths in padded)
+    if not isinstance(preprocessor, Vocabulary):
         return torch.cat([pool(examples.layout, *batch) for batch in batches]).numpy(), {}
     from scipy import sparse
 
-    idf = torch.tensor((front.documents > 0) * (1 + np.log((1 + len(rows)) / (1 + front.documents)))).float()
+    idf = torch.tensor(
+        (preprocessor.documents > 0) * (1 + np.log((1 + len(rows)) / (1 + preprocessor.documents)))
+    ).float()
     blocks = []
     for features, _ in batches:
         ranks = features.flatten(1)
         places = ranks.nonzero()[:, 0].int().numpy(), ranks[ranks > 0].int().numpy()
         weights = token_weights(idf, ranks)[ranks > 0].double().numpy()
-        blocks.append(sparse.csr_matrix((weights, places), (len(ranks), front.width)))
+        blocks.append(sparse.csr_matrix((weights, places), (len(ranks), preprocessor.width)))
     return sparse.vstack(blocks), {"idf": idf}
 
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from emotune.errors import UserError
-from emotune.evaluation.scores import bootstrap_uar, uar
+from emotune.evaluation.intervals import bootstrap_uar
 from emotune.report.summary import interval, percent, protocol
+from emotune.tasks.scores import uar
 
 Answers = dict[tuple[Any, ...], dict[str, str]]
 

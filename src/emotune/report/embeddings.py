@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emotune.evaluation.outcome import Outcome
+from emotune.evaluation.results import Results
 from emotune.inference.layers import has_code, layer_outputs
 from emotune.parallel import single_threaded
 from emotune.report.figures import scatter_by_class
@@ -10,10 +10,10 @@ from emotune.report.figures import scatter_by_class
 POINTS, INPUT_FRAMES = 150, 10
 
 
-def layer_pictures(outcome: Outcome) -> dict[str, str]:
+def layer_pictures(results: Results) -> dict[str, str]:
     from sklearn.manifold import TSNE
 
-    result = outcome.results[0]
+    result = results.folds[0]
     branch, examples = result.classifier.branches[0], result.examples[0]
     items = np.sort(np.random.default_rng(0).permutation(result.fold.held_out)[:POINTS])
     if not has_code(branch) or len(items) < 10:
@@ -28,6 +28,6 @@ def layer_pictures(outcome: Outcome) -> dict[str, str]:
     with single_threaded():
         points = {name: embedder.fit_transform(values) for name, values in layers.items()}
     return {
-        name: scatter_by_class(own, outcome.dataset.labels[items], outcome.dataset.classes)
+        name: scatter_by_class(own, results.dataset.labels[items], results.dataset.task.classes)
         for name, own in points.items()
     }

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from emotune.evaluation.outcome import Outcome
+from emotune.evaluation.results import Results
 from emotune.features.examples import Examples
 
 SAMPLED_STEPS = 150
 
 
-def family_importance(outcome: Outcome) -> dict[str, float]:
+def family_importance(results: Results) -> dict[str, float]:
     """How far the test items' probabilities move when one family of features is swapped with other items'."""
-    layout = outcome.results[0].examples[0].layout
+    layout = results.folds[0].examples[0].layout
     if layout.kind == "tokens" or len(layout.groups) == 1:
         return {}
     spans, random, shifts, budget = (
@@ -22,7 +22,7 @@ def family_importance(outcome: Outcome) -> dict[str, float]:
         [],
         SAMPLED_STEPS if layout.kind == "vector" else 20,
     )
-    for result in outcome.results[:4]:
+    for result in results.folds[:4]:
         examples, classifier = result.examples[0], result.classifier
         rows = random.permutation(examples.rows_of(result.fold.held_out))[:budget]
         if not len(rows):
@@ -33,9 +33,9 @@ def family_importance(outcome: Outcome) -> dict[str, float]:
             copy[:, span] = donors[:, span]
         items = np.arange(len(values) * len(rows))
         swapped = Examples(
-            layout, np.concatenate(values), np.tile(examples.lengths[rows], len(values)), items, items < 0
+            layout, np.concatenate(values), np.tile(examples.lengths[rows], len(values)), items, 0 * items
         )
-        logits = np.zeros((len(classifier.branches), len(items), len(classifier.classes)))
+        logits = np.zeros((len(classifier.branches), len(items), len(classifier.task.classes)))
         logits[0] = classifier.branches[0].logits(swapped, items)
         probabilities = classifier.calibration.probabilities(logits).reshape(len(values), len(rows), -1)
         shifts.append(np.abs(probabilities[1:] - probabilities[0]).sum(2) / 2)

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from emotune.evaluation.outcome import Outcome
-from emotune.evaluation.scores import confusion, uar
+from emotune.evaluation.results import Results
 from emotune.report import figures, summary
 from emotune.report.embeddings import layer_pictures
 from emotune.report.importance import family_importance, parameter_importance
+from emotune.tasks.scores import uar
 
 MISTAKES, SPEAKERS = 15, 60
 # The rows of the paper's Tables IV and V.
@@ -36,6 +37,7 @@ PAPER_NAMES = {
 
 @dataclass(frozen=True)
 class SearchRecord:
+    name: str
     rows: list[dict[str, Any]]
     """The trials of the search that chose the saved model."""
     keys: list[str]
@@ -43,11 +45,21 @@ class SearchRecord:
     workers: int
     seconds: float
 
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return {
+            "trials": len(self.rows),
+            "winner": self.winner["number"],
+            "uar": self.winner["value"],
+            "default_uar": self.rows[0]["value"],
+            "worker_seconds": round(self.workers * self.seconds, 1),
+        }
 
-def render(outcome: Outcome, metrics: dict[str, Any], search: SearchRecord | None) -> str:
-    classes, labels, predicted = outcome.answers
-    counts = confusion(labels, predicted, len(classes))
-    items = [outcome.dataset.items[index] for index in outcome.items]
+
+def render(results: Results, metrics: dict[str, Any], search: SearchRecord | None) -> str:
+    classes, (labels, predicted, *_) = results.classes, results.answers
+    counts = confusion_matrix(labels, predicted, labels=range(len(classes)))
+    items = [results.dataset.items[index] for index in results.items]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["percent"] = summary.percent
     return environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8")).render(
@@ -57,24 +69,23 @@ def render(outcome: Outcome, metrics: dict[str, Any], search: SearchRecord | Non
         scores=summary.score_table(metrics),
         classes=classes,
         counts=counts.tolist(),
-        by_class=_by_class(counts, classes),
+        by_class=_by_class(labels, predicted, classes),
         by_speaker=_by_group("speaker", [item.speaker for item in items], labels, predicted),
         by_sex=_by_group("sex", [item.sex for item in items], labels, predicted),
-        curves=_curves(outcome),
-        calibration=None if outcome.reliability is None else figures.reliability(outcome.reliability),
-        layers=layer_pictures(outcome),
-        families=family_importance(outcome),
-        mistakes=_mistakes(outcome),
+        curves=_curves(results),
+        calibration=None if results.reliability is None else figures.reliability(results.reliability),
+        layers=layer_pictures(results),
+        families=family_importance(results),
+        mistakes=_mistakes(results),
         search=search and _search(search),
     )
 
 
-def _by_class(counts: np.ndarray, classes: Sequence[str]) -> list[list[str]]:
-    hits, true, claimed = counts.diagonal(), counts.sum(1), counts.sum(0)
-    shares = zip(hits / true.clip(1), hits / claimed.clip(1), 2 * hits / (true + claimed).clip(1), strict=True)
+def _by_class(labels: np.ndarray, predicted: np.ndarray, classes: Sequence[str]) -> list[list[str]]:
+    measures = precision_recall_fscore_support(labels, predicted, labels=range(len(classes)), zero_division=0)
     rows = [
-        [name, str(size), *map(summary.percent, own)]
-        for name, size, own in zip(classes, true, shares, strict=True)
+        [name, str(size), *map(summary.percent, (recall, precision, f1))]
+        for name, precision, recall, f1, size in zip(classes, *measures, strict=True)
         if size
     ]
     return [["class", "items", "recall", "precision", "F1"], *rows]
@@ -98,26 +109,31 @@ def _by_group(title: str, names: Sequence[str | None], labels: np.ndarray, predi
     return [[title, "items", "UAR", "accuracy"], *rows] if rows else []
 
 
-def _curves(outcome: Outcome) -> list[str]:
-    curves = [fit.curve for result in outcome.results for fit in result.fits[0]]
-    curves = [curve for curve in curves if curve[0].keys() == curves[0][0].keys()]
-    drawn = [figures.learning_curves(curves, "loss")] if "train_loss" in curves[0][0] else []
-    drawn.append(figures.learning_curves(curves, "score"))
-    if (fit := outcome.results[0].fits[0][0]).reconstruction:
-        curve = [{"epoch": epoch, "train_reconstruction": loss} for epoch, loss in enumerate(fit.reconstruction, 1)]
-        drawn.append(figures.learning_curves([curve], "reconstruction"))
-    return list(drawn)
+def _curves(results: Results) -> list[str]:
+    """For each kind of model that was fitted. The folds of a nested search may have different ones."""
+    by_kind = defaultdict(list)
+    for result in results.folds:
+        for branch, fits in zip(result.classifier.branches, result.validation.fits, strict=True):
+            by_kind[type(branch.features), type(branch.model)] += fits
+    drawn: list[str] = []
+    for fits in by_kind.values():
+        measures = [measure for measure in ("loss", "score") if f"train_{measure}" in fits[0].curve[0]]
+        drawn += [figures.learning_curves([fit.curve for fit in fits], measure) for measure in measures]
+        losses = [list(enumerate(fit.reconstruction, 1)) for fit in fits if fit.reconstruction]
+        if curves := [[{"epoch": epoch, "train_reconstruction": loss} for epoch, loss in own] for own in losses]:
+            drawn.append(figures.learning_curves(curves, "reconstruction"))
+    return drawn
 
 
-def _mistakes(outcome: Outcome) -> list[list[str]]:
-    classes, labels, predicted = outcome.answers
-    confidence = outcome.probabilities.max(1)
+def _mistakes(results: Results) -> list[list[str]]:
+    classes, (labels, predicted, *_) = results.classes, results.answers
+    confidence = results.probabilities.max(1)
     wrong = [row for row in np.argsort(-confidence) if labels[row] != predicted[row]][:MISTAKES]
     rows = []
     for row in wrong:
-        item = outcome.dataset.items[outcome.items[row]]
+        item = results.dataset.items[results.items[row]]
         name = item.path.name + (f" at {item.start:g} s" if item.start else "") if item.path else ""
-        text = (item.text or "")[:200] if outcome.recipe.reads("text") else ""
+        text = (item.text or "")[:200] if results.dataset.settings.reads("text") else ""
         rows.append(
             [
                 " ".join(filter(None, [name, text])),

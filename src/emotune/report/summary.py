@@ -1,5 +1,6 @@
 """A run's result in plain words, for the terminal and the page."""
 
+from pathlib import Path
 from typing import Any
 
 Metrics = dict[str, Any]
@@ -20,6 +21,7 @@ def protocol(metrics: Metrics) -> str:
         "official": "the data's own test set",
         "test_data": "a second corpus",
         "cv": f"{how['folds']}-fold cross-validation",
+        "loso": f"leave-one-speaker-out cross-validation ({how['folds']} folds)",
         "random": f"{how['folds']} random folds" if how["folds"] > 1 else "a random split",
     }[how["split"]]
     return split + (", with speakers never heard in training" if how["speaker_independent"] else "")
@@ -87,8 +89,9 @@ def print_table(rows: list[list[str]]) -> None:
     console.print(table)
 
 
-def print_summary(metrics: Metrics) -> None:
+def print_summary(metrics: Metrics, folder: Path) -> None:
     print(f"\n{metrics['data']['corpus']}, scenario {metrics['data']['scenario']}: {protocol(metrics)}", flush=True)
     print_table(score_table(metrics))
     for note in cautions(metrics):
         print(note)
+    print(f"Results: {folder}", flush=True)

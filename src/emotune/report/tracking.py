@@ -3,10 +3,10 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class Record(NamedTuple):
 
 
 class Tracker(Settings, frozen=True):
+    files: ClassVar[tuple[str, ...]] = ()
+    """What it writes in the run's folder under fixed names, which a later run would replace."""
+
     def send(self, record: Record, folder: Path) -> None:
         """The base class keeps nothing."""
 
@@ -37,9 +40,14 @@ class Tracker(Settings, frozen=True):
         pass
 
 
+class TrackingSession(NamedTuple):
+    send: Callable[[Record], None]
+    loggers: Any = None
+
+
 @contextmanager
-def tracking(tracker: Tracker, folder: Path) -> Iterator[Any]:
-    """Yields `send(record)`, which gives up for good at the first failure."""
+def tracking(tracker: Tracker, folder: Path, config: dict[str, Any]) -> Iterator[TrackingSession]:
+    """Its `send` gives up for good at the first failure."""
     is_working = True
 
     def attempt(action: Any, *arguments: Any) -> None:
@@ -52,12 +60,14 @@ def tracking(tracker: Tracker, folder: Path) -> Iterator[Any]:
             say(f"The tracker failed ({type(error).__name__}: {str(error)[:200]}). The results on disk are safe.")
 
     try:
-        yield lambda record: attempt(tracker.send, record)
+        yield TrackingSession(lambda record: attempt(tracker.send, record))
     finally:
         attempt(tracker.close)
 
 
 class CsvTracker(Tracker, frozen=True):
+    files: ClassVar[tuple[str, ...]] = ("curves.csv",)
+
     def send(self, record: Record, folder: Path) -> None:
         if record.predictions:
             write_csv(folder / "curves.csv", list(record.curve[0]), record.curve)

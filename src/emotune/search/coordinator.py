@@ -7,17 +7,17 @@ from typing import Any, Protocol
 
 from optuna.trial import FrozenTrial, TrialState
 
-from emotune.cache import Cache
+from emotune.dataset.dataset import Dataset
 from emotune.errors import UserError
-from emotune.evaluation.dataset import Dataset
-from emotune.evaluation.outcome import Outcome
 from emotune.evaluation.protocol import evaluate, final_classifier
+from emotune.evaluation.results import Results
 from emotune.parallel import become_worker, core_count, process_context
-from emotune.search.ledger import MAX_ATTEMPTS, Ledger
 from emotune.search.settings import Plan
 from emotune.search.storage import Storage
+from emotune.search.study import MAX_ATTEMPTS, SharedStudy
 from emotune.search.worker import COORDINATOR_LOCK, TABLE_FILE, common_fault, searched_parts, work, write_trials
 from emotune.terminal import progress, say
+from emotune.training.setup import Runtime
 
 POLL_SECONDS = 0.4
 
@@ -25,7 +25,7 @@ POLL_SECONDS = 0.4
 class Workers(Protocol):
     count: int
 
-    def replenish(self, sitting: str, is_busy: Callable[[], bool]) -> int:
+    def replenish(self, launch_id: str, is_busy: Callable[[], bool]) -> int:
         """Starts workers where some are needed, and returns how many."""
 
     def stop(self) -> None: ...
@@ -37,14 +37,14 @@ class LocalWorkers:
         self.count = plan.settings.workers or dataset.workspace.workers or core_count()
         self.processes: list[Any] = []
 
-    def replenish(self, sitting: str, is_busy: Callable[[], bool]) -> int:
+    def replenish(self, launch_id: str, is_busy: Callable[[], bool]) -> int:
         alive = [process for process in self.processes if process.is_alive()]
         # One that ended by itself found nothing left to take; one that died left a trial behind.
         needed = sum(bool(process.exitcode) for process in self.processes) if alive else self.count
         self.processes = alive
         for _ in range(needed):
             process = process_context().Process(
-                target=_work_locally, args=(self.plan, self.dataset, sitting), daemon=True
+                target=_work_locally, args=(self.plan, self.dataset, launch_id), daemon=True
             )
             process.start()
             self.processes.append(process)
@@ -56,9 +56,9 @@ class LocalWorkers:
             process.join()
 
 
-def _work_locally(plan: Plan, dataset: Dataset, sitting: str) -> None:
+def _work_locally(plan: Plan, dataset: Dataset, launch_id: str) -> None:
     become_worker()
-    work(plan, dataset, sitting)
+    work(plan, dataset, launch_id)
 
 
 def search(
@@ -67,56 +67,55 @@ def search(
     identity: dict[str, Any],
     workers: Workers,
     on_trial: Callable[[str, FrozenTrial], None],
-    overwrite: bool,
-) -> list[Ledger]:
+) -> list[SharedStudy]:
     storage = Storage(plan.settings.storage, plan.folder, plan.name)
-    ledgers = [Ledger(storage, plan, part) for part in searched_parts(plan, dataset)]
-    if (plan.folder / TABLE_FILE).exists() and not overwrite and not any(ledger.trials() for ledger in ledgers):
+    studies = [SharedStudy(storage, plan, part) for part in searched_parts(plan, dataset)]
+    if (plan.folder / TABLE_FILE).exists() and not any(study.trials() for study in studies):
         raise UserError(
             f"{plan.folder} holds trials that its study lacks. Give the search.storage that the sweep began with, "
             "or start again with overwrite=true."
         )
-    for ledger in ledgers:
-        ledger.require_same(identity)
+    for study in studies:
+        study.require_same(identity)
     with storage.locked(COORDINATOR_LOCK):
         try:
-            _supervise(ledgers, workers, on_trial)
+            _supervise(studies, workers, on_trial)
         finally:
             workers.stop()
-    write_trials(ledgers)
-    return ledgers
+    write_trials(studies)
+    return studies
 
 
-def _supervise(ledgers: Sequence[Ledger], workers: Workers, on_trial: Callable[[str, FrozenTrial], None]) -> None:
-    seen = {(ledger.part, trial.number) for ledger in ledgers for trial in ledger.finished()}
-    total, sitting, fruitless_starts = len(seen) + sum(ledger.unfinished() for ledger in ledgers), uuid.uuid4().hex, 0
+def _supervise(studies: Sequence[SharedStudy], workers: Workers, on_trial: Callable[[str, FrozenTrial], None]) -> None:
+    seen = {(study.part, trial.number) for study in studies for trial in study.finished()}
+    total, launch_id, fruitless_starts = len(seen) + sum(study.unfinished() for study in studies), uuid.uuid4().hex, 0
     if seen:
         say(f"Continuing after {len(seen)} of {total} trials.")
     with progress("Searching", total, len(seen)) as advance:
         while len(seen) < total:
-            fruitless_starts += workers.replenish(sitting, lambda: any(ledger.is_busy() for ledger in ledgers))
+            fruitless_starts += workers.replenish(launch_id, lambda: any(study.is_busy() for study in studies))
             if fruitless_starts > (MAX_ATTEMPTS + 2) * workers.count:
                 raise UserError("The workers keep dying before they finish a trial. Check their memory and their logs.")
             time.sleep(POLL_SECONDS)
-            for ledger in ledgers:
-                trials = ledger.finished()
+            for study in studies:
+                trials = study.finished()
                 best = max((trial.values[0] for trial in trials if trial.state == TrialState.COMPLETE), default=0)
                 for trial in trials:
-                    if (ledger.part, trial.number) not in seen:
-                        seen.add((ledger.part, trial.number))
+                    if (study.part, trial.number) not in seen:
+                        seen.add((study.part, trial.number))
                         fruitless_starts = 0
                         advance(1, f"{len(seen)}/{total} trials, best UAR {best:.3f}")
-                        on_trial(ledger.part, trial)
-                if fault := common_fault(ledger):
+                        on_trial(study.part, trial)
+                if fault := common_fault(study):
                     raise UserError(f"Every trial so far has failed, so the sweep stopped. The first: {fault}")
 
 
-def assess_winners(plan: Plan, dataset: Dataset, ledgers: Sequence[Ledger], checkpoints: Cache) -> Outcome:
+def assess_winners(plan: Plan, dataset: Dataset, studies: Sequence[SharedStudy], runtime: Runtime) -> Results:
     """Each test fold meets only the winner of the search that never saw it."""
-    *by_fold, recipe = [plan.recipe_for(ledger.winner().user_attrs["settings"]) for ledger in ledgers]
-    results = evaluate(dataset, recipe, dataset.folds, checkpoints)
-    classifier = final_classifier(dataset, recipe, results, checkpoints)
+    *by_fold, experiment = [plan.experiment_for(study.winner().user_attrs["settings"]) for study in studies]
+    results = evaluate(dataset, experiment, dataset.folds, runtime)
+    classifier = final_classifier(dataset, experiment, results, runtime)
     for index, own in enumerate(by_fold):
-        if own != recipe:
-            (results[index],) = evaluate(dataset, own, [dataset.folds[index]], checkpoints)
-    return Outcome(dataset, recipe, results, classifier)
+        if own != experiment:
+            (results[index],) = evaluate(dataset, own, [dataset.folds[index]], runtime)
+    return Results(dataset, experiment, results, classifier)

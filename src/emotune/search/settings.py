@@ -7,8 +7,8 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution
 
-from emotune.evaluation.recipe import Recipe
-from emotune.evaluation.splits import Folds
+from emotune.dataset.splits import Folds
+from emotune.evaluation.experiment import Experiment
 from emotune.search.methods import Method
 from emotune.settings import Count, Settings, Share
 
@@ -25,7 +25,7 @@ class SearchSettings(Settings, frozen=True):
     """The share of trials that pass each checkpoint."""
     workers: Count | None
     storage: str | None
-    contender: Share = 1.0
+    contender: Share
     """A trial with more than this share of the leader's gain over chance is never dropped."""
 
 
@@ -38,7 +38,7 @@ class Plan:
     defaults: Params
     """The searched keys as they stand without a search. They are the first trial, and may lie outside the space."""
     pinned: Params
-    recipe_for: Callable[[Params], Recipe]
+    experiment_for: Callable[[Params], Experiment]
     folder: Path
     name: str
     """Tells this sweep from others in a shared database."""

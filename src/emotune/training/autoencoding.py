@@ -12,19 +12,19 @@ from pytorch_lightning import LightningModule
 from emotune.cache import Arrays, fingerprint
 from emotune.features.examples import Examples
 from emotune.models.autoencoder import Autoencoder, AutoencoderClassifier, AutoencoderSettings, Encoder
-from emotune.models.fronts import Scaler
 from emotune.models.model import NeuralModel, State
+from emotune.models.preprocessors import Scaler
 from emotune.parallel import chunked
 from emotune.settings import describe
 from emotune.training.data_module import Batch, FoldsDataModule
 from emotune.training.dispatch import fit_together
-from emotune.training.job import BatchSettings, Diverged, Fit, Job, Problem, Referee
 from emotune.training.neural import lightning_trainer
 from emotune.training.optimizers import Adam
+from emotune.training.setup import BatchSettings, Diverged, Fit, Pruner, TrainingFold, TrainingSetup
 from emotune.training.stepper import Stepper
 
 # Raise this when the autoencoder's definition changes, so that cached ones are trained again.
-AUTOENCODER_VERSION = 1
+AUTOENCODER_VERSION = 2
 
 
 class AutoencoderModule(LightningModule):
@@ -49,61 +49,63 @@ class AutoencoderModule(LightningModule):
 
 
 def fit_autoencoded(
-    model: AutoencoderClassifier, problem: Problem, jobs: Sequence[Job], referee: Referee | None
+    model: AutoencoderClassifier, setup: TrainingSetup, folds: Sequence[TrainingFold], pruner: Pruner | None
 ) -> list[Fit]:
     """Jobs that divide the same development data share one autoencoder. It sees no label and no test item."""
     by_pool: dict[bytes, list[int]] = {}
-    for index, job in enumerate(jobs):
-        by_pool.setdefault(job.pool, []).append(index)
+    for index, fold in enumerate(folds):
+        by_pool.setdefault(fold.pool, []).append(index)
     fits = {}
     for key, indices in by_pool.items():
         pool = np.frombuffer(key, np.int64)
-        trained = _cached_autoencoder(model.autoencoder, problem, pool)
+        trained = _cached_autoencoder(model.autoencoder, setup, pool)
         state = {name: torch.from_numpy(array) for name, array in trained.items() if name != "losses"}
         heads = fit_together(
             model.head,
-            replace(problem, examples=_codes(model, problem.examples, state, pool)),
-            [jobs[i] for i in indices],
+            replace(setup, examples=_codes(model, setup.examples, state, pool)),
+            [folds[i] for i in indices],
             None,
         )
         for index, head in zip(indices, heads, strict=True):
             merged = state | {f"body.head.{name}": tensor for name, tensor in head.state.items()}
             fits[index] = replace(head, state=merged, reconstruction=trained["losses"].tolist())
-    return [fits[index] for index in range(len(jobs))]
+    return [fits[index] for index in range(len(folds))]
 
 
-def _cached_autoencoder(settings: AutoencoderSettings, problem: Problem, pool: np.ndarray) -> Arrays:
-    examples, cache = problem.examples, problem.cache.section("autoencoders")
+def _cached_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, pool: np.ndarray) -> Arrays:
+    examples, cache = setup.examples, setup.runtime.cache.section("autoencoders")
     rows = examples.rows_of(pool, training=True)
     key = fingerprint(
         AUTOENCODER_VERSION,
         describe(settings),
-        problem.seed,
+        setup.seed,
         examples.values[examples.steps_of(rows)],
         examples.lengths[rows],
     )
     with FileLock(cache.folder / f"{key}.lock") if cache.folder else nullcontext():
         if (trained := cache.get(key)) is None:
-            cache.put(key, trained := train_autoencoder(settings, problem, pool))
+            cache.put(key, trained := train_autoencoder(settings, setup, pool))
     return trained
 
 
-def train_autoencoder(settings: AutoencoderSettings, problem: Problem, pool: np.ndarray) -> Arrays:
-    scaler = Scaler(problem.examples.layout.width)
-    scaler.fit(problem.examples, problem.examples.rows_of(pool, training=True))
-    torch.manual_seed(problem.seed)
+def train_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, pool: np.ndarray) -> Arrays:
+    scaler = Scaler(setup.examples.layout.width)
+    scaler.fit(setup.examples, setup.examples.rows_of(pool, training=True))
+    torch.manual_seed(setup.seed)
     module = AutoencoderModule(settings, scaler)
-    batches = replace(problem, batches=BatchSettings(settings.batch_size, 1.0))
-    with lightning_trainer(problem.trainer.accelerator, settings.epochs, []) as trainer:
-        trainer.fit(module, datamodule=FoldsDataModule(NeuralModel(), batches, [Job(pool, pool[:0], problem.seed)]))
-    state = scaler.state_dict(prefix="front.") | module.autoencoder.encoder.state_dict(prefix="body.encoder.")
+    batches = replace(setup, settings=replace(setup.settings, batches=BatchSettings(settings.batch_size, 1.0)))
+    with lightning_trainer(setup.settings.trainer.accelerator, settings.epochs, []) as trainer:
+        trainer.fit(
+            module, datamodule=FoldsDataModule(NeuralModel(), batches, [TrainingFold(pool, pool[:0], setup.seed)])
+        )
+    state = scaler.state_dict(prefix="preprocessor.") | module.autoencoder.encoder.state_dict(prefix="body.encoder.")
     return {name: tensor.cpu().numpy() for name, tensor in state.items()} | {"losses": np.array(module.losses)}
 
 
 @torch.no_grad()
 def _codes(model: AutoencoderClassifier, examples: Examples, state: State, pool: np.ndarray) -> Examples:
     scaler, encoder = Scaler(examples.layout.width), Encoder(model.autoencoder, examples.layout.width).eval()
-    for module, prefix in ((scaler, "front."), (encoder, "body.encoder.")):
+    for module, prefix in ((scaler, "preprocessor."), (encoder, "body.encoder.")):
         module.load_state_dict(
             {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
         )

@@ -30,20 +30,22 @@ class Resume(Callback):
         for index, fit in enumerate(module.fits):
             prefix = f"fit{index}."
             fit.state = {n.removeprefix(prefix): torch.from_numpy(a) for n, a in entry.items() if n.startswith(prefix)}
-            fit.logits, (fit.stop, fit.curve) = entry[f"logits{index}"], record["fits"][index]
+            fit.logits, (fit.choice, fit.curve) = entry[f"logits{index}"], record["fits"][index]
+            fit.path = list(entry[f"path{index}"])
         say(f"Resuming a fit after epoch {module.epochs_done}.")
 
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
         is_last = not module.running.any()
         if time.monotonic() - self.saved_at < self.seconds and not (is_last and self.has_saved):
             return
-        record = {"epochs_done": module.epochs_done, "fits": [(fit.stop, fit.curve) for fit in module.fits]}
+        record = {"epochs_done": module.epochs_done, "fits": [(fit.choice, fit.curve) for fit in module.fits]}
         entry = {name: tensor.cpu().numpy() for name, tensor in _live_tensors(module).items()}
         entry |= {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)}
         entry |= {"last_epochs": module.last_epochs, "counts": module.stepper.counts}
         for index, fit in enumerate(module.fits):
             entry |= {f"fit{index}.{name}": tensor.numpy() for name, tensor in fit.state.items()}
             entry[f"logits{index}"] = fit.logits
+            entry[f"path{index}"] = np.array(fit.path)
         self.cache.put(self.key, entry)
         self.saved_at, self.has_saved = time.monotonic(), True
 

@@ -10,8 +10,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from emotune.models.model import NeuralModel
-from emotune.training.job import Job, Problem
-from emotune.training.losses import smoothed_targets
+from emotune.training.setup import TrainingFold, TrainingSetup
 
 BATCHES_PER_BUCKET = 16
 
@@ -31,22 +30,24 @@ class Batch(NamedTuple):
 class FoldsDataModule(LightningDataModule):
     """Gives Lightning one item for each epoch, a stream of its batches: the loop's overhead would exceed a step."""
 
-    def __init__(self, model: NeuralModel, problem: Problem, jobs: Sequence[Job]) -> None:
+    def __init__(self, model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> None:
         super().__init__()
-        self.problem, self.jobs, self.stacked = problem, jobs, model.stackable
-        self.mixup = model.mixup if problem.examples.layout.kind == "vector" else 0
-        self.rows = [problem.examples.rows_of(job.train, training=True) for job in jobs]
-        self.row_labels = problem.labels[problem.examples.item]
-        self.class_weights = np.stack([problem.class_weights(self.row_labels[rows]) for rows in self.rows])
-        self.targets = smoothed_targets(model, problem.classes)
+        self.setup, self.folds, self.stacked = setup, folds, model.stackable
+        self.mixup = model.mixup if setup.examples.layout.kind == "vector" else 0
+        self.rows = [setup.examples.rows_of(fold.train, training=True) for fold in folds]
+        self.row_labels = setup.labels[setup.examples.item]
+        self.class_weights = np.ones((len(folds), setup.task.outputs))
+        for own, rows in zip(self.class_weights, self.rows, strict=True):
+            own[self.row_labels[rows]] = setup.weights(self.row_labels[rows])
+        self.targets = setup.task.targets(np.arange(setup.task.outputs), model.label_smoothing)
 
     def train_dataloader(self) -> DataLoader[Any]:
         return DataLoader([self.batches], batch_size=None)  # type: ignore[arg-type]
 
     def batches(self, epoch: int, running: np.ndarray, device: torch.device) -> Iterator[Batch]:
-        examples = self.problem.examples
+        examples = self.setup.examples
         rows, partners, shares = self._plans(epoch, running)
-        real, members = rows >= 0, np.arange(len(self.jobs))[:, None]
+        real, members = rows >= 0, np.arange(len(self.folds))[:, None]
         own, other = (
             self.class_weights[members, self.row_labels[r]] * s for r, s in ((rows, 1 - shares), (partners, shares))
         )
@@ -65,11 +66,11 @@ class FoldsDataModule(LightningDataModule):
 
     def _plans(self, epoch: int, running: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(steps, members, batch size): rows, with -1 for none; the rows blended into them; and those rows' shares."""
-        size = min(self.problem.batches.batch_size, len(self.row_labels))
-        shape = max(-(-len(self.rows[member]) // size) for member in np.flatnonzero(running)), len(self.jobs), size
+        size = min(self.setup.settings.batches.batch_size, len(self.row_labels))
+        shape = max(-(-len(self.rows[member]) // size) for member in np.flatnonzero(running)), len(self.folds), size
         rows, partners, shares = np.full(shape, -1), np.full(shape, -1), np.zeros(shape)
         for member in np.flatnonzero(running).tolist():
-            random = np.random.default_rng([self.jobs[member].seed, epoch])
+            random = np.random.default_rng([self.folds[member].seed, epoch])
             plan = self._shuffled(self.rows[member], size, random)
             rows[: len(plan), member] = plan
             if self.mixup:
@@ -79,7 +80,7 @@ class FoldsDataModule(LightningDataModule):
         return rows, partners, shares
 
     def _shuffled(self, rows: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
-        examples, rows = self.problem.examples, random.permutation(rows)
+        examples, rows = self.setup.examples, random.permutation(rows)
         is_ragged = examples.layout.kind != "vector"
         if is_ragged:  # rows of like length share a batch
             rows = rows[np.lexsort((examples.lengths[rows], np.arange(len(rows)) // (size * BATCHES_PER_BUCKET)))]

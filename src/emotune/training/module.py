@@ -10,8 +10,7 @@ from emotune.models.layers import Fusable, MemberDropout
 from emotune.models.model import NeuralModel
 from emotune.models.network import Network, score_items
 from emotune.training.data_module import Batch
-from emotune.training.job import Diverged, Fit, Job, Problem, Referee
-from emotune.training.losses import LOSSES, smoothed_targets
+from emotune.training.setup import Diverged, Fit, Pruner, TrainingFold, TrainingSetup
 from emotune.training.stepper import Stepper
 
 
@@ -19,15 +18,22 @@ class ClassifierModule(LightningModule):
     """Members share each step but nothing else: each has its own batches, optimizer state, dropout and stopping."""
 
     def __init__(
-        self, network: Network, model: NeuralModel, problem: Problem, jobs: Sequence[Job], referee: Referee | None
+        self,
+        network: Network,
+        model: NeuralModel,
+        setup: TrainingSetup,
+        folds: Sequence[TrainingFold],
+        pruner: Pruner | None,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.network, self.problem, self.jobs, self.referee = network, problem, jobs, referee
-        self.loss, self.l2 = LOSSES[model.loss], model.l2
-        self.targets = torch.from_numpy(smoothed_targets(model, problem.classes))
-        self.last_epochs = np.array([round(job.stop or problem.trainer.max_epochs) for job in jobs])
-        self.fits = [Fit() for _ in jobs]
+        self.network, self.setup, self.folds, self.pruner = network, setup, folds, pruner
+        self.loss, self.l2 = setup.task.loss(model.loss), model.l2
+        self.targets = torch.from_numpy(setup.task.targets(np.arange(setup.task.outputs), model.label_smoothing))
+        self.last_epochs = np.array(
+            [round(fold.choice.get("epoch", setup.settings.trainer.max_epochs)) for fold in folds]
+        )
+        self.fits = [Fit() for _ in folds]
         self.epochs_done = 0
 
     @property
@@ -36,7 +42,7 @@ class ClassifierModule(LightningModule):
 
     def configure_optimizers(self) -> None:
         # Not a torch optimizer: those keep one step count for a whole tensor, which here spans members.
-        self.stepper = Stepper(self.network, len(self.jobs), self.problem.optimizer, self.l2)
+        self.stepper = Stepper(self.network, len(self.folds), self.setup.settings.optimizer, self.l2)
         for layer in self.network.modules():
             if isinstance(layer, Fusable):
                 layer.fused = self.device.type == "cpu"
@@ -49,7 +55,7 @@ class ClassifierModule(LightningModule):
 
     def _seed_epoch(self) -> None:
         """Randomness follows from the seed and the epoch alone, so a resumed fit continues exactly."""
-        seeds = [job.seed for job in self.jobs]
+        seeds = [fold.seed for fold in self.folds]
         for site, layer in enumerate(self.network.modules()):
             if isinstance(layer, MemberDropout):
                 layer.begin_epoch(seeds, site, self.epochs_done)
@@ -59,7 +65,7 @@ class ClassifierModule(LightningModule):
     def _train_epoch(self, batches: Iterator[Batch]) -> np.ndarray:
         """(2, members): the mean loss and the accuracy over the epoch's batches, under the class weights."""
         self.network.train()
-        rate, seen = self.problem.optimizer.rate(self.epochs_done, self.problem.trainer.max_epochs), []
+        rate, seen = self.setup.settings.optimizer.rate(self.epochs_done, self.setup.settings.trainer.max_epochs), []
         for batch in batches:
             logits = self.network(batch.features, batch.lengths)
             losses = self.loss(logits, batch.targets)
@@ -74,35 +80,36 @@ class ClassifierModule(LightningModule):
         members = np.flatnonzero(self.running).tolist()
         epoch = self.epochs_done = self.epochs_done + 1
         self._require_finite(losses[members])
-        patience = self.problem.trainer.patience
-        if self.referee and not patience and epoch not in self.referee.epochs and self.running[members].all():
+        patience = self.setup.settings.trainer.patience
+        if self.pruner and not patience and epoch not in self.pruner.steps and self.running[members].all():
             return  # a search looks only at its checkpoints
         self.network.eval()
-        items = [job.validation[: None if index in members else 0] for index, job in enumerate(self.jobs)]
-        logits = score_items(self.network, self.problem.examples, items)
+        items = [fold.validation[: None if index in members else 0] for index, fold in enumerate(self.folds)]
+        logits = score_items(self.network, self.setup.examples, items)
         for member in members:
             self._require_finite(logits[member])
             point = {"epoch": epoch, "train_loss": float(losses[member]), "train_score": float(scores[member])}
             self._record(member, epoch, point, logits[member])
-        if self.referee and epoch in self.referee.epochs and self.running.any():
-            self.referee.judge(epoch, [fit.logits for fit in self.fits])
+        if self.pruner and epoch in self.pruner.steps and self.running.any():
+            self.pruner.judge(epoch, [fit.logits for fit in self.fits])
 
     def _record(self, member: int, epoch: int, point: dict[str, float], logits: np.ndarray) -> None:
-        job, fit, patience = self.jobs[member], self.fits[member], self.problem.trainer.patience
-        if len(job.validation):
-            labels = self.problem.labels[job.validation]
+        fold, fit, patience = self.folds[member], self.fits[member], self.setup.settings.trainer.patience
+        if len(fold.validation):
+            labels = self.setup.labels[fold.validation]
             losses = self.loss(torch.from_numpy(logits), self.targets[labels]).numpy()
-            point["validation_loss"] = float(np.average(losses, weights=self.problem.class_weights(labels)[labels]))
-            point["validation_score"] = self.problem.score(job.validation, logits)
+            point["validation_loss"] = float(np.average(losses, weights=self.setup.weights(labels)))
+            point["validation_score"] = self.setup.score(fold.validation, logits)
         fit.curve.append(point)
-        if patience and job.stop is None and len(job.validation):
+        if patience and not fold.choice and len(fold.validation):
+            fit.path.append(logits)
             best = max(fit.curve, key=lambda point: (point["validation_score"], -point["validation_loss"]))
             if best is point:
-                fit.state, fit.stop, fit.logits = self.network.member(member), epoch, logits
+                fit.state, fit.choice, fit.logits = self.network.member(member), {"epoch": epoch}, logits
             elif epoch - best["epoch"] >= patience:
                 self.last_epochs[member] = epoch
         else:
-            fit.stop, fit.logits = epoch, logits
+            fit.choice, fit.logits = {"epoch": epoch}, logits
             if epoch == self.last_epochs[member]:
                 fit.state = self.network.member(member)
 
@@ -110,5 +117,5 @@ class ClassifierModule(LightningModule):
         if not np.isfinite(values).all():
             raise Diverged(
                 f"Training diverged: the loss became NaN or infinite in epoch {self.epochs_done}. "
-                f"Lower optimizer.lr (now {self.problem.optimizer.lr:g})."
+                f"Lower optimizer.lr (now {self.setup.settings.optimizer.lr:g})."
             )

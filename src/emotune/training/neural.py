@@ -15,30 +15,34 @@ from emotune.models.model import NeuralModel
 from emotune.models.network import Network, stack
 from emotune.training.checkpoint import Resume
 from emotune.training.data_module import FoldsDataModule
-from emotune.training.job import Fit, Job, Problem, Referee
 from emotune.training.module import ClassifierModule
+from emotune.training.setup import Fit, Pruner, TrainingFold, TrainingSetup
 
 
-def fit_networks(model: NeuralModel, problem: Problem, jobs: Sequence[Job], referee: Referee | None) -> list[Fit]:
-    if len(jobs) != 1 and not model.stackable:
-        return [fit for job in jobs for fit in fit_networks(model, problem, [job], None)]
-    network = stack([initial_network(model, problem, job) for job in jobs])
-    module = ClassifierModule(network, model, problem, jobs, referee)
+def fit_networks(
+    model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold], pruner: Pruner | None
+) -> list[Fit]:
+    if len(folds) != 1 and not model.stackable:
+        return [fit for fold in folds for fit in fit_networks(model, setup, [fold], None)]
+    network = stack([initial_network(model, setup, fold) for fold in folds])
+    module = ClassifierModule(network, model, setup, folds, pruner)
     callbacks: list[Callback] = []
-    if problem.checkpoints.folder:
-        key = fingerprint(problem.identity(model), [(job.train, job.validation, job.seed, job.stop) for job in jobs])
-        callbacks.append(Resume(problem.checkpoints, key, problem.trainer.checkpoint_seconds))
-    with lightning_trainer(problem.trainer.accelerator, int(module.last_epochs.max()), callbacks) as trainer:
-        trainer.fit(module, datamodule=FoldsDataModule(model, problem, jobs))
+    if setup.runtime.checkpoints.folder:
+        key = fingerprint(
+            setup.identity(model), [(fold.train, fold.validation, fold.seed, fold.choice) for fold in folds]
+        )
+        callbacks.append(Resume(setup.runtime.checkpoints, key, setup.settings.trainer.checkpoint_seconds))
+    with lightning_trainer(setup.settings.trainer.accelerator, int(module.last_epochs.max()), callbacks) as trainer:
+        trainer.fit(module, datamodule=FoldsDataModule(model, setup, folds))
     return module.fits
 
 
-def initial_network(model: NeuralModel, problem: Problem, job: Job) -> Network:
-    examples = problem.examples
-    front = model.front(examples.layout)
-    front.fit(examples, examples.rows_of(job.train, training=True))
-    torch.default_generator.manual_seed(job.seed)
-    return Network(model, examples.layout, problem.classes, front)
+def initial_network(model: NeuralModel, setup: TrainingSetup, fold: TrainingFold) -> Network:
+    examples = setup.examples
+    preprocessor = model.preprocessor(examples.layout)
+    preprocessor.fit(examples, examples.rows_of(fold.train, training=True))
+    torch.default_generator.manual_seed(fold.seed)
+    return Network(model, examples.layout, setup.task.outputs, preprocessor)
 
 
 @contextmanager
@@ -59,7 +63,7 @@ def lightning_trainer(accelerator: str, epochs: int, callbacks: list[Callback]) 
                 enable_checkpointing=False,
                 enable_progress_bar=False,
                 enable_model_summary=False,
-                plugins=[LightningEnvironment()],  # one process, even inside a Slurm job
+                plugins=[LightningEnvironment()],  # one process, even inside a Slurm fold
             )
     except SystemExit as stop:  # Lightning's answer to Ctrl-C
         raise KeyboardInterrupt from stop

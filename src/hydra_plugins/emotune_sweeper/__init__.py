@@ -12,11 +12,9 @@ class EmotuneSweeper(Sweeper):
         """The space is read again from each composition, where it follows the chosen model."""
 
     def setup(self, *, hydra_context: Any, task_function: Any, config: Any) -> None:
-        self.arguments = config, hydra_context, task_function
+        self.arguments = config, hydra_context
 
     def sweep(self, arguments: list[str]) -> None:
-        from emotune.cli.main import importing
+        from emotune.cli.sweep import sweep
 
-        with importing():
-            from emotune.cli.sweeping import sweep
         sweep(*self.arguments, arguments)

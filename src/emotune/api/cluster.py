@@ -1,0 +1,102 @@
+"""Workers as jobs of a Hydra launcher, such as Slurm's. They share the output folder, the cache and the study."""
+
+import copy
+import json
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from emotune.api.composition import Composer
+from emotune.api.config import Config, experiment_from, run_settings
+from emotune.api.overrides import literal, without_interpolation
+from emotune.api.space import Configurator, Space, distributions
+from emotune.dataset.loading import load_dataset
+from emotune.files import write_json
+from emotune.search.methods import Method
+from emotune.search.settings import Plan, SearchSettings
+from emotune.search.worker import work
+from emotune.settings import build
+from emotune.terminal import say
+
+BRIEF = ".workers.json"
+
+
+def plan_from(config: Config, space: Space, folder: Path, name: str) -> Plan:
+    settings, method = (
+        build(SearchSettings, config["search"], "search"),
+        build(Method, config["hparams_search"], "hparams_search"),
+    )
+    return Plan(
+        settings, method, config["seed"], space.searched, space.defaults, space.pinned, space.configurator, folder, name
+    )
+
+
+class LaunchedWorkers:
+    def __init__(self, launch: Callable[[int, int], Any], config: Config, space: Space, plan: Plan) -> None:
+        self.launch, self.count, self.folder = launch, plan.settings.workers or 2, plan.folder
+        self.brief = {
+            "config": config,
+            "name": plan.name,
+            "ranges": space.ranges,
+            "defaults": space.defaults,
+            "pinned": space.pinned,
+            "configurator": vars(space.configurator),
+        }
+        self.thread: threading.Thread | None = None
+        self.launched = 0
+
+    @classmethod
+    def chosen_by(
+        cls, controller: DictConfig, compose: Composer, fixed: list[str], config: Config, space: Space, plan: Plan
+    ) -> Self | None:
+        """None with Hydra's basic launcher."""
+        if controller.hydra.runtime.choices["hydra/launcher"] == "basic":
+            return None
+        controller = copy.deepcopy(controller)
+        OmegaConf.set_readonly(controller.hydra, False)
+        jobs = str(plan.folder / "jobs")
+        controller.hydra.sweep.dir = without_interpolation(jobs)
+        controller.hydra.mode = RunMode.MULTIRUN
+        controller.hydra.overrides.hydra.append(f"hydra.sweep.dir={literal(jobs)}")
+        # The launcher writes this config to disk, and a YAML file may have held a password.
+        controller.search.storage = None
+        launcher = Plugins.instance().instantiate_launcher(
+            config=controller, hydra_context=HydraContext(compose.loader, Callbacks()), task_function=run_job
+        )
+        return cls(lambda count, first: launcher.launch([fixed] * count, initial_job_idx=first), config, space, plan)
+
+    def replenish(self, launch_id: str, is_busy: Callable[[], bool]) -> int:
+        # The launcher returns as soon as one job fails, while the others may work on.
+        if self.thread and (self.thread.is_alive() or is_busy()):
+            return 0
+        write_json(self.folder / BRIEF, self.brief | {"launch_id": launch_id})
+        self.thread = threading.Thread(target=self._run, args=(self.launched,), daemon=True)
+        self.thread.start()
+        self.launched += self.count
+        return self.count
+
+    def _run(self, first: int) -> None:
+        try:
+            for result in self.launch(self.count, first):
+                _ = result.return_value  # raises what the job raised
+        except Exception as error:
+            say(f"A worker job failed: {str(error).strip().splitlines()[0]} Its log is in {self.folder / 'jobs'}.")
+
+    def stop(self) -> None:
+        """Jobs see that the coordinator's lock is free, and end after their trial."""
+
+
+def run_job(composed: DictConfig) -> None:
+    folder = Path(HydraConfig.get().sweep.dir).parent
+    brief = json.loads((folder / BRIEF).read_bytes())
+    config, searched = brief["config"], distributions(brief["ranges"])
+    space = Space(searched, brief["defaults"], brief["pinned"], Configurator(**brief["configurator"]), brief["ranges"])
+    dataset = load_dataset(experiment_from(config).data, run_settings(config, config.keys()).workspace)
+    work(plan_from(config, space, folder, brief["name"]), dataset, brief["launch_id"])

@@ -1,0 +1,148 @@
+"""From a sweep's space and command line to the experiment of any trial."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra_plugins.hydra_optuna_sweeper._impl import create_params_from_overrides
+from omegaconf import OmegaConf
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+
+from emotune.api.composition import Composer
+from emotune.api.config import Config, experiment_from, resolved
+from emotune.errors import UserError, suggestion
+from emotune.evaluation.experiment import Experiment
+from emotune.search.settings import Params
+from emotune.settings import flattened
+
+# A search may not choose its own test set, nor how it is itself run.
+SEARCHABLE = (
+    "model",
+    "optimizer",
+    "trainer",
+    "features",
+    "audio",
+    "augment",
+    "per_speaker",
+    "data.batch_size",
+    "data.train_size",
+)
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Configurator:
+    """Hydra composes once for each combination of searched groups, which leaves a trial only values to set."""
+
+    groups: list[str]
+    bases: dict[str, Config]
+
+    def config(self, params: Params) -> Config:
+        config = OmegaConf.create(self.bases[json.dumps([params[group] for group in self.groups])])
+        for key, value in params.items():
+            if key not in self.groups and OmegaConf.select(config, key, default=_ABSENT) is not _ABSENT:
+                OmegaConf.update(config, key, _parsed(value), merge=False)
+        return resolved(config)
+
+    def __call__(self, params: Params) -> Experiment:
+        return experiment_from(self.config(params))
+
+
+@dataclass(frozen=True)
+class Space:
+    searched: dict[str, Any]
+    defaults: Params
+    pinned: Params
+    configurator: Configurator
+    ranges: dict[str, str]
+    """`searched` as it was written."""
+
+
+def fixed_overrides(arguments: Sequence[str]) -> list[str]:
+    parsed = OverridesParser.create().parse_overrides(list(arguments))
+    return [argument for argument, override in zip(arguments, parsed, strict=True) if not override.is_sweep_override()]
+
+
+def distributions(ranges: Mapping[str, str]) -> dict[str, Any]:
+    found = create_params_from_overrides([f"{key}={text}" for key, text in ranges.items()])[0]
+    return {key: _typed(kind) for key, kind in found.items()}
+
+
+def read_space(arguments: Sequence[str], fixed: list[str], compose: Composer) -> Space:
+    """The command line adds to the YAML space, replaces a key's range, or pins it."""
+    base = compose(fixed)
+    listed: Mapping[str, Any] = base.hydra.sweeper.params or {}
+    entries = [f"{key}={value}" for key, value in listed.items()]
+    if plain_entries := fixed_overrides(entries):  # a space may hold plain values too
+        base = compose(fixed := [*plain_entries, *fixed])
+    swept, given, _ = create_params_from_overrides([*entries, *arguments])
+    pinned = {key: _parsed(value) for key, value in given.items() if key in listed}
+    written = dict(entry.partition("=")[::2] for entry in [*entries, *arguments])
+    ranges = {key: written[key] for key in swept if key not in given}
+    searched = distributions(ranges)
+    if not searched:
+        raise UserError("There is nothing to search. Choose a space, or give a range: 'model.dropout=interval(0,0.5)'.")
+    if barred := [key for key in searched if not key.startswith(SEARCHABLE)]:
+        raise UserError(
+            f"{barred[0]} cannot be searched: the data and its splits are fixed for all trials. Use train.py -m for it."
+        )
+
+    choices = base.hydra.runtime.choices
+    groups = [key for key in searched if key in choices]
+    defaults = {key: choices[key] if key in groups else OmegaConf.select(base, key) for key in searched}
+    defaults = {
+        key: json.dumps(list(value), separators=(",", ":")) if OmegaConf.is_list(value) else value
+        for key, value in defaults.items()
+    }
+    bases = {}
+    for chosen in {
+        *product(*(searched[group].choices for group in groups)),
+        tuple(defaults[group] for group in groups),
+    }:
+        composed = (
+            compose([*fixed, *(f"{group}={option}" for group, option in zip(groups, chosen, strict=True))])
+            if groups
+            else base
+        )
+        plain: Any = OmegaConf.to_container(composed)
+        bases[json.dumps(chosen)] = {key: value for key, value in plain.items() if key != "hydra"}
+    space = Space(searched, defaults, pinned, Configurator(groups, bases), ranges)
+    _check(space)
+    return space
+
+
+def _check(space: Space) -> None:
+    """Builds every choice and bound now, so that a slip in the space does not cost trials."""
+    known = {key for base in space.configurator.bases.values() for key in flattened(base)}
+    if unknown := [key for key in space.searched if key not in known and key not in space.configurator.groups]:
+        raise UserError(
+            f"The space searches {unknown[0]}, which this configuration lacks.{suggestion(unknown[0], known)}"
+        )
+    values: dict[str, Any] = {
+        key: getattr(kind, "choices", None) or (kind.low, kind.high) for key, kind in space.searched.items()
+    }
+    for index in range(max(map(len, values.values()))):
+        space.configurator({key: own[index % len(own)] for key, own in values.items()})
+
+
+def _typed(kind: BaseDistribution) -> BaseDistribution:
+    """The stock sweeper leaves some choices as text, since it only ever writes them back into overrides."""
+    if not isinstance(kind, CategoricalDistribution):
+        return kind
+    return CategoricalDistribution(
+        [choice if isinstance(value := _parsed(choice), list | dict) else value for choice in kind.choices]
+    )
+
+
+def _parsed(value: Any) -> Any:
+    return _parse_text(value) if isinstance(value, str) else value
+
+
+@cache
+def _parse_text(text: str) -> Any:
+    value = OverridesParser.create().parse_override(f"key={text}").value()
+    return getattr(value, "text", value)

@@ -1,0 +1,98 @@
+"""A sweep, from its overrides to its files."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from optuna.trial import FrozenTrial
+
+from emotune.api.cluster import LaunchedWorkers, plan_from
+from emotune.api.composition import Composer
+from emotune.api.config import Config, as_yaml, experiment_from, run_settings
+from emotune.api.defaults import suited_to_data
+from emotune.api.run import Run
+from emotune.api.space import Space, fixed_overrides, read_space
+from emotune.api.training import open_run
+from emotune.dataset.dataset import Dataset
+from emotune.report.page import SearchRecord
+from emotune.report.run_folder import STUDY_FILES, SWEEP_RESULTS, begin_sweep, sweep_name
+from emotune.report.tracking import Record
+from emotune.search.coordinator import LocalWorkers, Workers, assess_winners, search
+from emotune.search.study import STATES, score_of
+from emotune.settings import flattened
+from emotune.terminal import say
+
+SEARCH_KEYS = ("search", "hparams_search")
+
+
+def run_sweep(compose: Composer, overrides: Sequence[str], started: float) -> Run:
+    """`started` is a `time.perf_counter()`."""
+    fixed = fixed_overrides(overrides)
+    controller = compose(fixed)
+    config, fixed = suited_to_data(controller, fixed, compose)
+    if config["search"]["racing"] is False:  # the paper's protocol has no early stopping of any kind
+        fixed = ["trainer.patience=null", *fixed]
+    space = read_space(overrides, fixed, compose)
+    config = space.configurator.config(space.defaults)
+    settings = run_settings(config, SEARCH_KEYS)
+    folder = settings.output_folder().absolute()
+    continued = None if settings.overwrite else sweep_name(folder)
+    plan = plan_from(config, space, folder, continued or f"{folder.name}-{uuid.uuid4().hex[:6]}")
+    launched = LaunchedWorkers.chosen_by(controller, compose, fixed, config, space, plan)
+    files, may_replace = (*SWEEP_RESULTS, *STUDY_FILES), settings.overwrite or bool(continued)
+    with open_run(config, settings, folder, files, started, may_replace=may_replace) as run:
+        dataset = run.dataset
+        for branch in experiment_from(config).branches:
+            dataset.examples(branch.inputs)  # once, before the workers fork
+        if not continued:
+            begin_sweep(folder, plan.name)
+        again = "the same command without overwrite=true, and" if settings.overwrite else "the same command"
+        say(f"To continue this sweep later, run {again} with output_dir={folder}")
+        before = time.perf_counter()
+        workers: Workers = launched or LocalWorkers(plan, dataset)
+        studies = search(
+            plan,
+            dataset,
+            _identity(config, space, dataset),
+            workers,
+            lambda part, trial: run.session.send(_record(plan.name, part, trial)),
+        )
+        winner, rows = studies[-1].winner(), studies[-1].rows()
+        best = space.configurator.config(winner.user_attrs["settings"])
+        best = {key: value for key, value in best.items() if key not in SEARCH_KEYS}
+        winning_row = next(row for row in rows if row["number"] == winner.number)
+        seconds = time.perf_counter() - before
+        record = SearchRecord(plan.name, rows, list(space.searched), winning_row, workers.count, seconds)
+        configs = {"config.yaml": _repeatable(config, space), "best.yaml": as_yaml(best)}
+        return run.finish(best, partial(assess_winners, plan, dataset, studies), configs, record)
+
+
+def _identity(config: Config, space: Space, dataset: Dataset) -> dict[str, dict[str, Any]]:
+    return {
+        "space": {key: str(getattr(kind, "choices", kind)) for key, kind in space.searched.items()},
+        "data": {"the number of items": len(dataset.items), "the content's hash": dataset.fingerprint[:12]},
+        "settings": flattened(config),
+    }
+
+
+def _repeatable(config: Config, space: Space) -> str:
+    """The groups that the space searches stay open to choice; everything else is as it was resolved."""
+    groups = space.configurator.groups
+    defaults = [*({group: space.defaults[group]} for group in groups), "_self_", {"override hydra/sweeper": "emotune"}]
+
+    def shared(group: str) -> Config:
+        options = [base[group] for base in space.configurator.bases.values()]
+        return {key: value for key, value in config[group].items() if all((key, value) in o.items() for o in options)}
+
+    fixed = config | {group: shared(group) for group in groups}
+    return as_yaml(
+        {"defaults": defaults} | fixed | {"hydra": {"mode": "MULTIRUN", "sweeper": {"params": space.ranges}}}
+    )
+
+
+def _record(sweep: str, part: str, trial: FrozenTrial) -> Record:
+    summary = {"state": STATES[trial.state], "validation.uar": score_of(trial), "seconds": trial.user_attrs["seconds"]}
+    curve = [{"epoch": step, "validation_score": score} for step, score in sorted(trial.intermediate_values.items())]
+    return Record(f"{part}-{trial.number}", trial.user_attrs.get("settings", {}), summary, curve, sweep)

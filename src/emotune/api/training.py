@@ -1,0 +1,89 @@
+"""A run, from its config to its files. A sweep begins and ends with the same steps."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from emotune.api.config import Config, RunSettings, as_yaml, experiment_from, input_paths, run_settings
+from emotune.api.run import Run
+from emotune.cache import fingerprint
+from emotune.dataset.dataset import Dataset
+from emotune.dataset.loading import load_dataset
+from emotune.evaluation.protocol import evaluate, final_classifier
+from emotune.evaluation.results import Results
+from emotune.report.page import SearchRecord
+from emotune.report.publishing import publish
+from emotune.report.run_folder import RESULTS, adopt, claimed, remove_study
+from emotune.report.tracking import Record, Tracker, TrackingSession, mean_curve, tracking
+from emotune.settings import build, flattened
+from emotune.training.setup import Runtime
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    """A claimed folder with its tracker, and the data."""
+
+    folder: Path
+    dataset: Dataset
+    tracker: Tracker
+    session: TrackingSession
+    started: float
+
+    def finish(
+        self,
+        config: Config,
+        fit: Callable[[Runtime], Results],
+        configs: Mapping[str, str],
+        search: SearchRecord | None = None,
+    ) -> Run:
+        """Fits and tests what `config` describes, writes the files, and only then tells the tracker."""
+        dataset, workspace = self.dataset, self.dataset.workspace
+        checkpoints = workspace.cache.section("checkpoints").section(fingerprint(as_yaml(config)))
+        before, extracting = time.perf_counter(), dataset.seconds
+        results = fit(Runtime(workspace.cache, checkpoints, workspace.workers, self.session.loggers))
+        seconds = time.perf_counter() - before - (dataset.seconds - extracting) + (search.seconds if search else 0)
+        metrics = publish(self.folder, results, configs, self.started, seconds, search)
+        checkpoints.clear()
+        curve = mean_curve([fit.curve for own in results.folds for fits in own.validation.fits for fit in fits])
+        rows, group = results.prediction_rows(), search.name if search else None
+        self.session.send(Record(self.folder.name, config, flattened(metrics), curve, group, rows))
+        if self.tracker.files:
+            adopt(self.folder, self.tracker.files)
+        return Run.at(self.folder)
+
+
+@contextmanager
+def open_run(
+    config: Config,
+    settings: RunSettings,
+    folder: Path,
+    files: Collection[str],
+    started: float,
+    *,
+    may_replace: bool,
+    inputs: Sequence[Path] = (),
+) -> Iterator[OpenRun]:
+    """Every refusal that needs no data comes before the data is read."""
+    experiment, tracker = experiment_from(config), build(Tracker, config["logger"], "logger")
+    with (
+        claimed(folder, [*files, *tracker.files], may_replace, [*inputs, *input_paths(config)]),
+        tracking(tracker, folder, config) as session,
+    ):
+        yield OpenRun(folder, load_dataset(experiment.data, settings.workspace), tracker, session, started)
+
+
+def run_training(config: Config, started: float, folder: Path | None = None, inputs: Sequence[Path] = ()) -> Run:
+    """`started` is a `time.perf_counter()`. `inputs` are files that the config came from."""
+    settings, experiment = run_settings(config), experiment_from(config)
+    folder = folder or settings.output_folder()
+    with open_run(config, settings, folder, RESULTS, started, may_replace=settings.overwrite, inputs=inputs) as run:
+
+        def fit(runtime: Runtime) -> Results:
+            folds = evaluate(run.dataset, experiment, run.dataset.folds, runtime)
+            return Results(run.dataset, experiment, folds, final_classifier(run.dataset, experiment, folds, runtime))
+
+        finished = run.finish(config, fit, {"config.yaml": as_yaml(config)})
+        remove_study(folder)
+        return finished

@@ -1,0 +1,116 @@
+"""Checking every recording before any work is spent on it, and identifying each by its sound."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from emotune.audio.preparation import AudioSettings, active_level, bandwidth
+from emotune.audio.reader import AudioError, read
+from emotune.cache import Arrays, file_fingerprint, fingerprint
+from emotune.corpora.item import Item
+from emotune.errors import UserError
+from emotune.settings import Seconds, describe
+from emotune.workspace import CachedWork, Workspace
+
+INSPECTION_VERSION = 1
+# Limits on the clips that are kept for extraction, which would otherwise decode them again.
+KEPT_BYTES, KEPT_CLIP_BYTES = 2**27, 2**20
+
+
+class ClipInfo(NamedTuple):
+    fingerprint: str
+    """Of the decoded samples, so the same recording matches under another name or in another lossless format."""
+    level_db: float
+    bandwidth_hz: float
+    seconds: Seconds
+    """Before trimming."""
+
+
+Inspected = tuple[np.ndarray | None, ClipInfo | AudioError]
+
+
+def inspect_recordings(
+    items: Sequence[Item], audio: AudioSettings, workspace: Workspace
+) -> list[ClipInfo | AudioError | None]:
+    """None for an item with no recording."""
+    contents = {path: _content(path) for path in {item.path for item in items if not item.problem} if path}
+    settings = fingerprint(INSPECTION_VERSION, describe(audio))
+    keys = [
+        fingerprint(settings, contents[item.path], item.start, item.end) if item.path and not item.problem else ""
+        for item in items
+    ]
+    requests = {key: item for key, item in zip(keys, items, strict=True) if key}
+    found, room = {}, KEPT_BYTES - sum(clip.nbytes for clip in workspace.decoded.values())
+    for key, (clip, info), _ in workspace.map(_Inspection(audio), requests, "clips"):
+        found[key] = info
+        if clip is not None and isinstance(info, ClipInfo) and (room := room - clip.nbytes) >= 0:
+            workspace.decoded[info.fingerprint] = clip
+    return [found.get(key) for key in keys]
+
+
+def _content(path: Path) -> str:
+    """A file that cannot be read stands for itself, and the reader says why."""
+    try:
+        return file_fingerprint(path) if path.is_file() else str(path)
+    except OSError:
+        return str(path)
+
+
+@dataclass(frozen=True)
+class _Inspection(CachedWork[Item, Inspected]):
+    audio: AudioSettings
+
+    title = "Checking recordings"
+
+    def compute(self, requests: Sequence[Item]) -> list[Inspected]:
+        return [self._inspected(item) for item in requests]
+
+    def _inspected(self, item: Item) -> Inspected:
+        try:
+            clip, info = inspect_clip(read_item(item, self.audio.rate), self.audio)
+        except AudioError as error:
+            return None, error
+        return clip.copy() if clip.nbytes <= KEPT_CLIP_BYTES else None, info
+
+    def packed(self, result: Inspected) -> Arrays | None:
+        if isinstance(info := result[1], AudioError):
+            return None
+        return {"fingerprint": np.frombuffer(bytes.fromhex(info.fingerprint), np.uint8), "measures": np.array(info[1:])}
+
+    def unpacked(self, entry: Arrays) -> Inspected:
+        return None, ClipInfo(entry["fingerprint"].tobytes().hex(), *entry["measures"].tolist())
+
+
+def inspect_clip(samples: np.ndarray, audio: AudioSettings) -> tuple[np.ndarray, ClipInfo]:
+    """The trimmed clip, and what is known of it."""
+    clip, rate = audio.trimmed(samples), audio.rate
+    return clip, ClipInfo(fingerprint(clip), active_level(clip, rate), bandwidth(clip, rate), len(samples) / rate)
+
+
+def read_item(item: Item, rate: int) -> np.ndarray:
+    if item.path is None:
+        raise AudioError("it names no recording. Fill in its path.")
+    return read(item.path, rate, item.start, item.end)
+
+
+class ClipRequest(NamedTuple):
+    """An inspected clip, as it is handed to a worker."""
+
+    item: Item
+    fingerprint: str
+    decoded: np.ndarray | None
+
+    @classmethod
+    def of(cls, item: Item, info: ClipInfo, workspace: Workspace) -> "ClipRequest":
+        return cls(item, info.fingerprint, workspace.decoded.get(info.fingerprint))
+
+    def trimmed(self, audio: AudioSettings) -> np.ndarray:
+        if self.decoded is not None:
+            return self.decoded.copy()  # other requests share it, and a feature set may work in place
+        samples = audio.trimmed(read_item(self.item, audio.rate))
+        if fingerprint(samples) != self.fingerprint:
+            raise UserError(f"{self.item.name} changed while it was being read. Run the command again.")
+        return samples

@@ -1,0 +1,1 @@
+"""Checked items, their twins and their splits."""

@@ -1,0 +1,111 @@
+"""Checked items with their classes, splits and features."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from emotune.audio.inspection import ClipInfo, inspect_recordings
+from emotune.audio.reader import AudioError
+from emotune.cache import fingerprint
+from emotune.corpora.item import Item
+from emotune.dataset.settings import DataSettings, InputSettings
+from emotune.dataset.splits import Fold, Splitter
+from emotune.errors import UserError
+from emotune.features.examples import Examples
+from emotune.features.extraction import extract
+from emotune.settings import describe
+from emotune.tasks.classification import Classification
+from emotune.workspace import Workspace
+
+UNLABELLED = -1
+NO_ITEMS = np.zeros(0, np.int64)
+KEPT_FEATURE_SETS = 3
+
+
+@dataclass
+class Dataset:
+    settings: DataSettings
+    workspace: Workspace
+    items: list[Item]
+    clips: list[ClipInfo | None]
+    twins: np.ndarray
+    task: Classification
+    labels: np.ndarray
+    """`UNLABELLED` for the items of a test corpus that has only stress labels."""
+    skipped: list[Item]
+    notes: list[str]
+    """What a reader of the scores must know."""
+    was_transcribed: bool
+    seconds: float = 0
+    extracted: int = 0
+    _examples: dict[str, Examples] = field(default_factory=dict)
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        return Splitter(self.settings.split, self.items, self.labels, self.task.classes, self.twins)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        return self.splitter.test_folds()
+
+    @cached_property
+    def stress(self) -> np.ndarray:
+        return np.array([self.settings.scenario.stress_of(item) for item in self.items])
+
+    @cached_property
+    def has_given_stress(self) -> np.ndarray:
+        scenario = self.settings.scenario
+        return np.array([scenario.given_stress(item) is not None and not item.stress_is_intent for item in self.items])
+
+    def stress_labelled(self, items: np.ndarray) -> np.ndarray:
+        """Which of these count in a stress figure: given labels and proxies are never mixed in one."""
+        given = self.has_given_stress[items]
+        return given if given.any() else ~given
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Studies store this, to notice when their data changes."""
+        rows = [
+            (item.text, item.speaker and item.speaker.casefold(), item.split, clip and clip.fingerprint)
+            for item, clip in zip(self.items, self.clips, strict=True)
+        ]
+        return fingerprint(rows, self.labels, self.task.classes, [fold.held_out for fold in self.folds])
+
+    def examples(self, inputs: InputSettings, test_items: np.ndarray = NO_ITEMS) -> Examples:
+        """A speaker's mean is taken apart among `test_items`, so that none of them shapes a training example."""
+        examples = self._extracted(inputs)
+        if not inputs.per_speaker:
+            return examples
+        if not all(self.splitter.speakers):
+            raise UserError("per_speaker=true needs a speaker for every clip. Name them, or set per_speaker=false.")
+        speakers = np.unique(np.array(self.splitter.speakers), return_inverse=True)[1]
+        speakers[test_items] += len(self.items)
+        return examples.centred_by_speaker(speakers)
+
+    def _extracted(self, inputs: InputSettings) -> Examples:
+        key = fingerprint(describe(inputs.features), describe(inputs.audio), inputs.augment)
+        if key not in self._examples:
+            started = time.perf_counter()
+            while len(self._examples) >= KEPT_FEATURE_SETS:
+                del self._examples[next(iter(self._examples))]
+            examples, count = extract(
+                inputs.features.pinned(), inputs.audio, self.items, self._clips(inputs), self.workspace, inputs.augment
+            )
+            if not len(examples.item):
+                raise UserError("No item has a transcript. Add a text column, or set transcriber=whisper.")
+            self._examples[key] = examples
+            self.extracted += count
+            self.seconds += time.perf_counter() - started
+        return self._examples[key]
+
+    def _clips(self, inputs: InputSettings) -> list[ClipInfo | None]:
+        if inputs.audio == self.settings.audio or inputs.features.source != "audio":
+            return self.clips
+        clips = []
+        for item, found in zip(self.items, inspect_recordings(self.items, inputs.audio, self.workspace), strict=True):
+            if isinstance(found, AudioError):
+                raise UserError(f"{item.name}: {found}")
+            clips.append(found)
+        return clips

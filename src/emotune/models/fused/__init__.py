@@ -1,0 +1,1 @@
+"""Compiled operators for training on the CPU."""

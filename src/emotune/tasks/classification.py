@@ -1,0 +1,82 @@
+"""Choosing one of several classes."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import torch
+from msgspec import structs
+from torch import Tensor
+
+from emotune.corpora.labels import NON_STRESS, STRESS
+from emotune.settings import Settings
+from emotune.tasks.calibration import Calibration, fit_calibration
+from emotune.tasks.losses import LOSSES, Loss
+from emotune.tasks.scores import uar
+from emotune.tasks.stress import StressRule, best_threshold
+
+
+class Classification(Settings, frozen=True):
+    """Labels are class numbers, and a model's outputs are logits.
+
+    A class weighs its share of the data to the power of minus `balance`: 1 makes all classes count equally.
+    """
+
+    classes: tuple[str, ...]
+    stress: StressRule | None = None
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    @property
+    def chance(self) -> float:
+        """The objective of a model that has learnt nothing."""
+        return 1 / len(self.classes)
+
+    def targets(self, labels: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
+        """(*labels.shape, outputs)"""
+        return (np.eye(self.outputs) * (1 - smoothing) + smoothing / self.outputs)[labels]
+
+    def weights(self, labels: np.ndarray, balance: float) -> np.ndarray:
+        """One for each label, with a mean of 1."""
+        weights = np.bincount(labels)[labels] ** -float(balance)
+        return weights * len(labels) / max(weights.sum(), 1e-12)
+
+    def loss(self, name: Loss) -> Callable[[Tensor, Tensor], Tensor]:
+        """From logits and targets to each example's loss."""
+        return LOSSES[name]
+
+    def score(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> float:
+        """Accuracy under the class weights, which is UAR when they are balanced."""
+        return float(np.average(logits.argmax(1) == labels, weights=self.weights(labels, balance)))
+
+    def objective(self, labels: np.ndarray, logits: np.ndarray) -> float:
+        """The headline, which a search maximises."""
+        return uar(labels, logits.argmax(1))
+
+    def tempered_loss(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> float:
+        """Cross-entropy at the best temperature. On a few speakers it ranks models more steadily than UAR does."""
+        scaled = torch.from_numpy(logits / (logits.std() + 1e-12))[None] * torch.logspace(-1, 1.3, 40)[:, None, None]
+        losses = -scaled.log_softmax(2).numpy()[:, np.arange(len(labels)), labels]
+        return float(np.average(losses, 1, self.weights(labels, balance)).min())
+
+    def calibration(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> Calibration:
+        """From held-out logits (branches, items, classes)."""
+        return fit_calibration(logits, labels, self.weights(labels, balance))
+
+    def with_threshold(self, probabilities: np.ndarray, is_stress: np.ndarray) -> Self:
+        """With the stress threshold that suits these held-out items."""
+        if self.stress is None:
+            return self
+        threshold = best_threshold(self.stress.score(probabilities), is_stress)
+        return structs.replace(self, stress=structs.replace(self.stress, threshold=threshold))
+
+    def columns(self, probabilities: np.ndarray) -> dict[str, list[Any]]:
+        """What a table of predictions says of each item."""
+        columns: dict[str, list[Any]] = {"predicted": [self.classes[label] for label in probabilities.argmax(1)]}
+        columns |= {f"p_{name}": own.tolist() for name, own in zip(self.classes, probabilities.T, strict=True)}
+        if self.stress:
+            columns["p_stress"] = scores = self.stress.score(probabilities).tolist()
+            columns["stress"] = [STRESS if score > self.stress.threshold else NON_STRESS for score in scores]
+        return columns

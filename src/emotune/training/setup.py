@@ -1,0 +1,135 @@
+"""What is to be fitted, and what comes back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from msgspec import Meta
+
+from emotune.cache import Cache, fingerprint
+from emotune.errors import UserError
+from emotune.features.examples import Examples
+from emotune.models.model import State
+from emotune.settings import Count, NonNegative, Settings, Share, describe
+from emotune.tasks.classification import Classification
+from emotune.training.optimizers import Optimizer
+
+NO_CACHE = Cache(None)
+Choice = dict[str, float]
+"""What validation settles for a model: its `epoch` or its `c`."""
+
+
+class Diverged(UserError):
+    pass
+
+
+class TrainerSettings(Settings, frozen=True):
+    max_epochs: Count
+    patience: Count | None
+    """Stop after this many epochs with no better validation score, and keep the best. None keeps the last."""
+    accelerator: Literal["cpu", "gpu"]
+    balance: Annotated[float, Meta(ge=0, le=1)]
+    """A class weighs its share of the data to the power of minus this: 1 makes all classes count equally."""
+    members: Count
+    """Networks in the ensemble. Each is validated on another fold of the development data."""
+    checkpoint_seconds: NonNegative
+
+
+class BatchSettings(Settings, frozen=True):
+    batch_size: Count
+    train_size: Share
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    trainer: TrainerSettings
+    batches: BatchSettings
+    optimizer: Optimizer
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where fits run and leave their traces. None of it changes a result."""
+
+    cache: Cache = NO_CACHE
+    checkpoints: Cache = NO_CACHE
+    workers: int | None = None
+    loggers: Any = None
+
+
+@dataclass(frozen=True)
+class TrainingSetup:
+    """All that the folds of one model share."""
+
+    examples: Examples
+    labels: np.ndarray
+    task: Classification
+    settings: TrainingSettings
+    runtime: Runtime
+    seed: int = 0
+
+    def identity(self, model: Settings) -> str:
+        parts = model, self.settings.trainer, self.settings.batches, self.settings.optimizer
+        return fingerprint(self.examples.fingerprint, self.labels, [describe(part) for part in parts])
+
+    def weights(self, labels: np.ndarray) -> np.ndarray:
+        return self.task.weights(labels, self.settings.trainer.balance)
+
+    def score(self, items: np.ndarray, logits: np.ndarray) -> float:
+        return self.task.score(self.labels[items], logits, self.settings.trainer.balance)
+
+
+@dataclass(frozen=True)
+class TrainingFold:
+    """Items are in ascending order."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    seed: int
+    choice: Choice = field(default_factory=dict)
+    """Empty leaves it to validation."""
+
+    @property
+    def pool(self) -> bytes:
+        """The development items that this fold divides, in a form that can be a key."""
+        return np.union1d(self.train, self.validation).tobytes()
+
+
+@dataclass
+class Fit:
+    state: State = field(default_factory=dict)
+    choice: Choice = field(default_factory=dict)
+    logits: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """For the fold's validation items."""
+    curve: list[dict[str, float]] = field(default_factory=list)
+    path: list[np.ndarray] = field(default_factory=list)
+    """Where validation made the choice, the logits at each point of `curve`."""
+    reconstruction: list[float] = field(default_factory=list)
+    """An autoencoder's loss in each epoch."""
+
+    def logits_at(self, choice: Choice) -> np.ndarray:
+        """At the nearest point that the fit reached."""
+        if not self.path:
+            return self.logits
+        distances = [sum(abs(point[name] - value) for name, value in choice.items()) for point in self.curve]
+        return self.path[int(np.argmin(distances))]
+
+    # Between processes torch would pass each tensor through shared memory and hold a file descriptor for it.
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"state": {name: tensor.numpy() for name, tensor in self.state.items()}}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields, state={name: torch.from_numpy(array) for name, array in fields["state"].items()})
+
+
+@dataclass(frozen=True)
+class Pruner:
+    """Sees the folds' validation logits at each of `steps`, and may end the fit by raising.
+
+    A step is an epoch. Step 0 comes after the first few folds of a model that fits them one by one.
+    """
+
+    steps: frozenset[int]
+    judge: Callable[[int, list[np.ndarray]], None]
