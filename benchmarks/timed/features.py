@@ -52,6 +52,7 @@ def peer(data, case):
 
 def emotune(data, case):
     """With the check of each recording, and with writing the cache."""
+    from emotune.audio.inspection import inspect_recordings
     from emotune.features.extraction import extract
 
     name, *precision = case.split()

@@ -6,7 +6,7 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler
 
 import pytest
-from helpers import refusal, serving
+from helpers import experiment, refusal, serving
 
 from emotune.corpora.download import Source, download
 from emotune.errors import UserError
