@@ -1,5 +1,5 @@
-kind: random  # k folds, or one split with split.test_size
-folds: 5
-test_size: null
-validation_folds: 5
-seed: ${seed}
+defaults:
+  - cv
+  - _self_
+
+kind: random  # ignores speakers

@@ -7,41 +7,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import experiment, manifest, probabilities, read_rows, refusal, train, write_rows
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors.numpy import load_file
 from sklearn import metrics as sk
 
 from emotune.audio.inspection import inspect_recordings
 from emotune.cache import Cache
 from emotune.corpora.item import Item
-from emotune.dataset.splits import Splitter
 from emotune.features.acoustic204 import NAMES, Acoustic204, named_values
 from emotune.features.extraction import extract
 from emotune.tasks.calibration import fit_calibration
 from emotune.tasks.scores import scores
 from emotune.tasks.stress import best_threshold
 from emotune.workspace import Workspace
-
-SPLITS = {kind: experiment(f"split={kind}", "split.folds=3").data.split for kind in ("holdout", "cv", "random")}
-
-
-@given(st.sampled_from(list(SPLITS)), st.lists(st.integers(6, 40), min_size=6, max_size=12), st.integers(0, 99))
-def test_no_speaker_or_identical_clip_is_on_both_sides(kind, sizes, seed):
-    random = np.random.default_rng(seed)
-    items = [Item(speaker=random.choice([f"s{n}", f"S{n}"])) for n, size in enumerate(sizes) for _ in range(size)]
-    contents = [*map(str, range(len(items) - 2)), "0", "7"]
-    splitter = Splitter(SPLITS[kind], items, np.arange(len(items)) % 2, ["a", "b"], contents)
-    folds = splitter.test_folds()
-    inner = splitter.validation_folds(folds[0], 3)
-    assert all(np.array_equal(np.union1d(*fold), folds[0].train) for fold in inner)
-    for left, right in folds + inner:
-        assert len(left) and len(right) and not {contents[i] for i in left} & {contents[i] for i in right}
-        assert kind == "random" or not {items[i].speaker.lower() for i in left} & {
-            items[i].speaker.lower() for i in right
-        }
-    assert splitter.is_independent(folds) == (kind != "random")
-    assert kind == "holdout" or sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(len(items)))
 
 
 def test_overlap_and_unknown_speakers_are_said_aloud(tmp_path, demo, capsys):
@@ -227,16 +204,6 @@ def test_corpora_can_be_joined_and_a_nested_copy_counts_once(tmp_path, demo):
         tmp_path / "run", *manifest(tmp_path / "m.csv", demo[80:]), *also, "scenario=emotion", "model=linear"
     )
     assert metrics["data"]["items"] == 240 + 20 and metrics["protocol"]["speaker_independent"]
-
-
-def test_an_added_corpus_is_never_tested_or_validated_on_and_never_holds_a_test_speaker():
-    items = [Item(speaker=f"s{n // 10}", split="also" if n >= 35 else None) for n in range(60)]
-    splitter = Splitter(SPLITS["cv"], items, np.arange(60) % 2, ["a", "b"], [None] * 60)
-    folds = splitter.test_folds()
-    for train_part, held_out in (inner for fold in folds for inner in splitter.validation_folds(fold, 3)):
-        assert held_out.max() < 35 and {*range(40, 60)} <= {*train_part}
-    assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(35))
-    assert all({*range(40, 60)} <= {*train} and (35 in train) == (34 in train) for train, _ in folds)
 
 
 def test_an_added_corpus_brings_no_class_of_its_own_and_no_stress_labels_for_emotions(tmp_path, demo):

@@ -1,4 +1,4 @@
-"""Dividing items so that no speaker, and no identical clip, is on both sides."""
+"""Dividing items so that no speaker, and no copy of a clip, is on both sides."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,20 +9,27 @@ import numpy as np
 from msgspec import Meta
 
 from emotune.corpora.item import Item
+from emotune.dataset.conditions import Condition, in_words, meeting
+from emotune.dataset.dealing import deal_groups, deal_stratified, spread_classes
+from emotune.dataset.overlap import joined_speakers, long_chain, repeated_items
 from emotune.dataset.twins import connected
 from emotune.errors import UserError
 from emotune.settings import Seed, Settings
 
 Folds = Annotated[int, Meta(ge=2)]
-DEALS = 100
+HOLDOUT_SHARE = 0.2
+# A holdout is steady when its UAR has at most this standard error, among speakers whose own UARs deviate by this much.
+STEADY_ERROR, SPEAKER_DEVIATION = 0.02, 0.1
 
 
 class SplitSettings(Settings, frozen=True):
-    kind: Literal["holdout", "cv", "random"]
+    kind: Literal["auto", "holdout", "cv", "loso", "random"]
     folds: Folds
     test_size: Annotated[float, Meta(gt=0, lt=1)] | None
     validation_folds: Folds
     seed: Seed
+    train_where: Condition | None = None
+    test_where: Condition | None = None
 
 
 class Fold(NamedTuple):
@@ -47,146 +54,200 @@ class Splitter:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        return connected(self.speakers, self.twins.tolist())
+        """Equal for items that must stay on one side."""
+        return self.twins if self.settings.kind == "random" else connected(self.speakers, self.twins.tolist())
 
     @cached_property
-    def is_added(self) -> np.ndarray:
-        return np.array([item.split == "also" for item in self.items])
+    def trainable(self) -> np.ndarray:
+        """The items that a refit after cross-validation may use."""
+        return np.flatnonzero(meeting(self.settings.train_where, self.items, "split.train_where"))
 
-    @property
-    def is_official(self) -> bool:
-        return self.settings.kind == "holdout" and any(item.split not in (None, "also") for item in self.items)
+    @cached_property
+    def testable(self) -> np.ndarray:
+        return np.flatnonzero(meeting(self.settings.test_where, self.items, "split.test_where") & ~self._marked("also"))
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """The split that is made, as `metrics.json` names it."""
-        return "official" if self.is_official else self.settings.kind
-
-    def cautions(self, folds: Sequence[Fold]) -> list[str]:
-        """What a reader of scores on these folds must know."""
-        return []
+        kind = self.settings.kind
+        if kind == "holdout" and any(item.split not in (None, "also") for item in self.items):
+            return "official"
+        if kind == "auto" and self._marked("test").any() and not self._marked("test", "also").all():
+            return "official"
+        if self._conditions_divide and kind != "random":
+            return "holdout"
+        if kind == "auto":
+            return "holdout" if self.settings.test_size or self._holdout_is_steady() else "cv"
+        return kind
 
     def test_folds(self) -> list[Fold]:
-        settings, everything, added = self.settings, np.flatnonzero(~self.is_added), np.flatnonzero(self.is_added)
-        if self.is_official:
-            is_test = np.array([item.split == "test" for item in self.items])[everything]
-            if is_test.all() or not is_test.any():
-                raise UserError(
-                    f"The {'training' if is_test.any() else 'test'} split is empty: the split column gives it no row. "
-                    "Mark some rows, remove the column, or use split=cv."
-                )
-            folds = [Fold(everything[~is_test], everything[is_test])]
+        if self.kind == "official":
+            folds = [self._official_fold()]
         else:
-            share = None if settings.kind == "cv" else settings.test_size
-            if settings.kind == "random" or not any(self.speakers[index] for index in everything):
-                folds = self._stratified(everything, settings.folds, share)
-            else:
-                self._require_speakers(everything, 2 if share else settings.folds)
-                folds = self._by_speaker(everything, settings.folds, share)
-        folds = self._trained_also_on(added, folds)
+            parts = [self.testable] if self._conditions_divide else self._test_parts()
+            folds = [Fold(self._apart_from(part, self.trainable), part) for part in parts]
         for fold in folds:
             if absent := self._absent(fold.train):
+                within = " within split.train_where" * bool(self.settings.train_where)
                 raise UserError(
-                    f"A training split has no item of the class {absent[0]}. Add more of it, or leave it out."
+                    f"A training split has no item of the class {absent[0]}. Add more of it{within}, or leave it out."
                 )
         return folds
 
     def validation_folds(self, outer: Fold, count: int, *, official: bool = True) -> list[Fold]:
         """Folds of `outer.train`, made as the test split was: by speaker unless that one shares speakers."""
-        is_added = self.is_added[outer.train]
-        own = Fold(outer.train[~is_added], outer.held_out)
-        return self._trained_also_on(outer.train[is_added], self._validation_folds(own, count, official))
-
-    def _trained_also_on(self, added: np.ndarray, folds: list[Fold]) -> list[Fold]:
-        kin = self.twins if self.settings.kind == "random" else self.groups
-        return [Fold(np.union1d(train, added[~np.isin(kin[added], kin[held])]), held) for train, held in folds]
-
-    def _validation_folds(self, outer: Fold, count: int, official: bool) -> list[Fold]:
-        items = outer.train
-        is_marked = np.array([self.items[index].split == "validation" for index in items])
-        if official and self.is_official and is_marked.any() and not self._absent(items[~is_marked]):
-            return [Fold(items[~is_marked], items[is_marked])]
-        speakers = len({self.groups[index] for index in items if self.speakers[index]})
-        mirrors_overlap = self.settings.kind == "random" or (official and self.is_independent([outer]) is False)
-        if speakers >= 3 and not mirrors_overlap:
-            folds = self._by_speaker(items, min(count, speakers), None)
-            if not any(self._absent(fold.train) for fold in folds):
-                return folds
-        folds = [fold for fold in self._stratified(items, count, None) if not self._absent(fold.train)]
-        if not folds:
-            raise UserError("There are too few items of each class to spare any for validation. Add more data.")
-        return folds
+        is_added = self._marked("also")[outer.train]
+        added, own = outer.train[is_added], Fold(outer.train[~is_added], outer.held_out)
+        folds = self._own_folds(own, count, official)
+        return [Fold(np.union1d(train, self._apart_from(held_out, added)), held_out) for train, held_out in folds]
 
     def is_independent(self, folds: Iterable[Fold]) -> bool | None:
         """From the actual overlap. None when some speakers are unknown."""
-        for train, test in folds:
-            for keys in (self.speakers, self.twins.tolist() if any(self.speakers) else ()):
-                if keys and {keys[index] for index in train} & {keys[index] for index in test} - {None}:
-                    return False
+        for fold in folds:
+            if self._shares_speakers(fold) or np.isin(self.twins[fold.held_out], self.twins[fold.train]).any():
+                return False
         return True if all(self.speakers) else None
 
-    def _absent(self, items: np.ndarray) -> list[str]:
-        return [name for label, name in enumerate(self.classes) if label not in self.labels[items]]
+    def cautions(self, folds: Sequence[Fold]) -> list[str]:
+        """What a reader of scores on these folds must know."""
+        notes, settings = [], self.settings
+        if self.kind == "official":
+            if repeats := repeated_items(self.items, self.twins, *folds[0]):
+                notes.append(repeats)
+        else:
+            if joined := self._joined():
+                notes.append(f"{joined} Each such group was kept on one side of the split.")
+            if settings.kind == "auto" and self._marked("train", "validation", "test").any():
+                notes.append("The split column does not give both training and test rows, so it was not used.")
+        for side, condition in (("Trained", settings.train_where), ("Tested", settings.test_where)):
+            if condition:
+                notes.append(f"{side} only on items whose {in_words(condition)}.")
+        return notes
 
-    def _require_speakers(self, items: np.ndarray, needed: int) -> None:
-        if (count := len(np.unique(self.groups[items]))) < needed:
-            remedy = (
-                f"Set split.folds={count}"
-                if count > 1
-                else "Add speakers, or accept a flattering score with split=random"
-            )
-            raise UserError(f"The split needs {needed} speakers who share no clip, but the data has {count}. {remedy}.")
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        return np.array([item.split or "" for item in self.items])
+
+    def _marked(self, *parts: str) -> np.ndarray:
+        return np.isin(self._parts, parts)
+
+    @cached_property
+    def _conditions_divide(self) -> bool:
+        """Whether the conditions leave nothing to deal: all that is to be tested can be held out at once."""
+        if not (self.settings.train_where or self.settings.test_where):
+            return False
+        for key, items in (("train_where", self.trainable), ("test_where", self.testable)):
+            if not len(items):
+                raise UserError(f"No item meets every part of split.{key}. Drop one of its parts.")
+        tested = np.unique(self.groups[self.testable])
+        return len(tested) == 1 or not np.isin(self.groups[self.trainable], tested).any()
+
+    def _holdout_is_steady(self) -> bool:
+        labels, sizes = np.bincount(self.labels[self.testable]), np.bincount(self.groups[self.testable])
+        by_items = 0.25 * np.mean(1 / labels[labels > 0]) / np.count_nonzero(labels)
+        by_speakers = SPEAKER_DEVIATION**2 * np.square(sizes / sizes.sum()).sum()
+        return bool((by_items + by_speakers) / HOLDOUT_SHARE <= STEADY_ERROR**2)
+
+    def _official_fold(self) -> Fold:
+        is_test = self._marked("test")
+        test, added = self.testable[is_test[self.testable]], self.trainable[self._marked("also")[self.trainable]]
+        train = self.trainable[~self._marked("test", "also")[self.trainable]]
+        for side, items, condition in (("training", train, "train_where"), ("test", test, "test_where")):
+            if not len(items):
+                meets = f" that meets split.{condition}" * bool(getattr(self.settings, condition))
+                raise UserError(
+                    f"The {side} split is empty: the split column gives it no row{meets}. "
+                    "Mark some rows, remove the column, or use split=cv."
+                )
+        return Fold(np.union1d(train, self._apart_from(test, added)), test)
+
+    def _test_parts(self) -> list[np.ndarray]:
+        items, settings = self.testable, self.settings
+        groups, share = len(np.unique(self.groups[items])), None if self.kind in ("cv", "loso") else settings.test_size
+        count = groups if self.kind == "loso" else settings.folds
+        if settings.kind == "auto":
+            count, share = min(count, groups), (share or HOLDOUT_SHARE) if self.kind == "holdout" else None
+        if self.kind == "loso" and not all(self.speakers[index] for index in items):
+            raise UserError("split=loso needs a speaker for every item. Name them, or use split=auto.")
+        by_speaker = self.kind != "random" and any(self.speakers[index] for index in items)
+        self._require_groups(groups, 2 if share else max(count, 2), by_speaker)
+        fold_of = self._by_speaker(items, count, share) if by_speaker else self._stratified(items, count, share)
+        if not share:
+            fold_of = spread_classes(fold_of, self.groups[items], self.labels[items], settings.seed)
+        return [fold.held_out for fold in _folds(items, fold_of, share)]
+
+    def _require_groups(self, count: int, needed: int, by_speaker: bool) -> None:
+        """Refuses data whose groups are too few, or that has a class in one group alone."""
+        joined = self._joined()
+        if count < needed and (by_speaker or joined):
+            kind = "speakers" if by_speaker else "groups of items"
+            remedy = "Add speakers, or accept a flattering score with split=random"
+            remedy = "Remove the copies, or cut spans that do not overlap" if joined else remedy
+            remedy = f"Set split.folds={count}, or split=auto" if count > 1 else remedy
+            cause = f"The split needs {needed} {kind} that share no clip, but the data has {count}."
+            raise UserError(" ".join(filter(None, [cause, joined, f"{remedy}."])))
         for label, name in enumerate(self.classes):
             members = np.flatnonzero(self.labels == label)
-            if len(np.unique(self.groups[members])) == 1:
+            if np.ptp(self.groups[members]):
+                continue
+            if by_speaker and len({self.speakers[index] for index in members}) == 1:
                 raise UserError(
                     f"Only one speaker ({self.items[members[0]].speaker}) has the class {name}, so it cannot be "
                     "tested on unseen speakers. Add speakers, or leave it out with scenario.classes=[...]."
                 )
+            if len(members) > 1:
+                raise UserError(
+                    f"Copies or overlapping spans join all the items of the class {name}, so it cannot be tested "
+                    "honestly. Add other recordings of it, or cut spans that do not overlap."
+                )
 
-    def _by_speaker(self, items: np.ndarray, count: int, share: float | None) -> list[Fold]:
-        """Deals out speakers, balancing size and sex. Labels only veto a deal that leaves a side without a class."""
-        _, first, group_of, sizes = np.unique(
-            self.groups[items], return_index=True, return_inverse=True, return_counts=True
-        )
-        sexes = np.unique([self.items[index].sex or "" for index in items[first]], return_inverse=True)[1]
-        bulk = np.log2(sizes / np.median(sizes)).clip(0).astype(int)
-        random = np.random.default_rng(self.settings.seed)
-        best: tuple[tuple[int, int], list[Fold]] | None = None
-        for _ in range(DEALS):
-            order = np.lexsort((random.random(len(sizes)), sexes, -bulk))
-            fold_of, loads = np.ones(len(sizes), int), np.zeros(count)
-            if share:
-                taken = int(np.clip(round(share * len(sizes)), 1, len(sizes) - 1))
-                fold_of[order[((np.arange(taken) + random.random()) * len(sizes) / taken).astype(int)]] = 0
-            else:
-                for group in order:
-                    fold_of[group] = lightest = loads.argmin()
-                    loads[lightest] += sizes[group]
-            folds = _folds(items, fold_of[group_of], 1 if share else count)
-            faults = (
-                sum(len(self._absent(fold.train)) for fold in folds),
-                len(self._absent(folds[0].held_out)) if share else 0,
-            )
-            if best is None or faults < best[0]:
-                best = faults, folds
-            if not any(faults):
-                break
-        assert best is not None
-        return best[1]
-
-    def _stratified(self, items: np.ndarray, count: int, share: float | None) -> list[Fold]:
-        _, first, twin_of = np.unique(self.twins[items], return_index=True, return_inverse=True)
-        order = np.lexsort((np.random.default_rng(self.settings.seed).random(len(first)), self.labels[items[first]]))
-        places, fold_of = np.arange(len(first)), np.empty(len(first), int)
-        fold_of[order] = np.floor((places + 1) * share) == np.floor(places * share) if share else places % count
-        folds = _folds(items, fold_of[twin_of], 1 if share else count)
-        if not all(len(fold.held_out) and len(fold.train) for fold in folds):
-            raise UserError(
-                f"A split is empty: {len(first)} distinct items are too few for it. Add data, or resize the split."
-            )
+    def _own_folds(self, outer: Fold, count: int, official: bool) -> list[Fold]:
+        items = outer.train
+        is_marked = self._marked("validation")[items]
+        if official and self.kind == "official" and is_marked.any() and not self._absent(items[~is_marked]):
+            return [Fold(items[~is_marked], items[is_marked])]
+        speakers = len({self.groups[index] for index in items if self.speakers[index]})
+        if speakers >= 3 and self.kind != "random" and not (official and self._shares_speakers(outer)):
+            folds = _folds(items, self._by_speaker(items, min(count, speakers), None), None)
+            if not any(self._absent(fold.train) for fold in folds):
+                return folds
+        count = min(count, max(2, len(np.unique(self.twins[items]))))
+        folds = _folds(items, self._stratified(items, count, None), None)
+        if not (folds := [fold for fold in folds if not self._absent(fold.train)]):
+            raise UserError("There are too few distinct items of each class to spare any for validation. Add data.")
         return folds
 
+    def _by_speaker(self, items: np.ndarray, count: int, share: float | None) -> np.ndarray:
+        def faults(fold_of: np.ndarray) -> tuple[int, int]:
+            folds = _folds(items, fold_of, share)
+            untrained = sum(len(self._absent(fold.train)) for fold in folds)
+            return untrained, len(self._absent(folds[0].held_out)) if share else 0
 
-def _folds(items: np.ndarray, fold_of: np.ndarray, count: int) -> list[Fold]:
-    return [Fold(items[fold_of != fold], items[fold_of == fold]) for fold in range(count)]
+        sexes = [self.items[index].sex or "" for index in items]
+        return deal_groups(self.groups[items], sexes, count, share, self.settings.seed, faults)
+
+    def _stratified(self, items: np.ndarray, count: int, share: float | None) -> np.ndarray:
+        fold_of = deal_stratified(self.twins[items], self.labels[items], count, share, self.settings.seed)
+        if len(np.unique(fold_of)) < (2 if share else count):
+            raise UserError(
+                f"A split is empty: {len(np.unique(self.twins[items]))} distinct items are too few for it, since "
+                "copies and overlapping spans count as one. Add data, or resize the split."
+            )
+        return fold_of
+
+    def _apart_from(self, held_out: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return items[~np.isin(self.groups[items], self.groups[held_out])]
+
+    def _absent(self, items: np.ndarray) -> list[str]:
+        return [self.classes[label] for label in np.setdiff1d(range(len(self.classes)), self.labels[items])]
+
+    def _shares_speakers(self, fold: Fold) -> bool:
+        trained, tested = ({self.speakers[index] for index in side} - {None} for side in fold)
+        return not trained.isdisjoint(tested)
+
+    def _joined(self) -> str:
+        return (self.kind != "random" and joined_speakers(self.items, self.twins)) or long_chain(self.items, self.twins)
+
+
+def _folds(items: np.ndarray, fold_of: np.ndarray, share: float | None) -> list[Fold]:
+    return [Fold(items[fold_of != fold], items[fold_of == fold]) for fold in ([0] if share else np.unique(fold_of))]

@@ -1,0 +1,5 @@
+defaults:
+  - cv
+  - _self_
+
+kind: loso  # leave one speaker out: a fold for each
