@@ -1,6 +1,7 @@
 """CREMA-D (Cao et al. 2014). `1001_DFA_ANG_XX`: actor, sentence, emotion, level."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_named
@@ -10,6 +11,8 @@ EMOTIONS = {"ANG": "anger", "DIS": "disgust", "FEA": "fear", "HAP": "happy", "NE
 
 
 class CremaD(Corpus, frozen=True):
+    usual_scenario: ClassVar[str] = "1"
+
     def read(self, root: Path) -> list[Item]:
         names = list(find_named(root, rf"(\d{{4}})_[A-Z]{{3}}_({'|'.join(EMOTIONS)})_\w+", "1001_DFA_ANG_XX.wav"))
         # The release holds every take twice, as WAV and as MP3.

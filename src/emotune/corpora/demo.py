@@ -42,6 +42,7 @@ STYLES = {
 
 class Demo(Corpus, frozen=True):
     synthetic: ClassVar[bool] = True
+    usual_scenario: ClassVar[str] = "1"
 
     def read(self, root: Path) -> list[Item]:
         return read_manifest(root / "manifest.csv")

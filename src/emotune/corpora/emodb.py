@@ -1,6 +1,7 @@
 """Berlin EmoDB (Burkhardt et al. 2005). `03a01Fa`: speaker, sentence, emotion, take."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_named
@@ -23,6 +24,8 @@ SENTENCES = {
 
 
 class EmoDB(Corpus, frozen=True):
+    usual_scenario: ClassVar[str] = "1"
+
     def read(self, root: Path) -> list[Item]:
         return [
             Item(

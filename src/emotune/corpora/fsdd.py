@@ -1,6 +1,7 @@
 """Free Spoken Digit Dataset (Jackson et al.). `7_theo_13`: digit, speaker, take."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_named
@@ -10,6 +11,8 @@ OFFICIAL_TEST_TAKES = 5
 
 
 class Fsdd(Corpus, frozen=True):
+    usual_scenario: ClassVar[str] = "words"
+
     def read(self, root: Path) -> list[Item]:
         return [
             Item(

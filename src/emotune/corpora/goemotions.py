@@ -19,6 +19,7 @@ COLUMNS = ("text", "labels", "id")
 
 class GoEmotions(Corpus, frozen=True):
     may_lack_audio: ClassVar[bool] = True
+    usual_scenario: ClassVar[str] = "1"
 
     def read(self, root: Path) -> list[Item]:
         return [

@@ -11,6 +11,7 @@ from emotune.corpora.manifest import PARTS, read_manifest
 
 class Meld(Corpus, frozen=True):
     may_lack_audio: ClassVar[bool] = True
+    usual_scenario: ClassVar[str] = "1"
 
     def read(self, root: Path) -> list[Item]:
         return [

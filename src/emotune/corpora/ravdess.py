@@ -1,16 +1,19 @@
 """RAVDESS speech (Livingstone and Russo 2018). Fields 3, 5 and 7 of a name: emotion, sentence, actor."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_named
 from emotune.corpora.item import Item
 
 EMOTIONS = ("neutral", "calm", "happy", "sad", "anger", "fear", "disgust", "surprise")
-SENTENCES = ("Kids are talking by the door.", "Dogs are launch_id by the door.")
+SENTENCES = ("Kids are talking by the door.", "Dogs are sitting by the door.")
 
 
 class Ravdess(Corpus, frozen=True):
+    usual_scenario: ClassVar[str] = "1"
+
     def read(self, root: Path) -> list[Item]:
         # 03-01 is audio-only speech; the full release repeats each take as video, and adds song.
         names = find_named(root, r"03-01-0([1-8])-0\d-0([12])-0\d-(\d\d)", "03-01-05-01-02-01-12.wav")

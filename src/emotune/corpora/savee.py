@@ -1,6 +1,7 @@
 """SAVEE (Jackson and Haq). `DC/a01` or `DC_a01`: speaker, emotion, sentence."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_named
@@ -10,6 +11,8 @@ EMOTIONS = {"a": "anger", "d": "disgust", "f": "fear", "h": "happy", "n": "neutr
 
 
 class Savee(Corpus, frozen=True):
+    usual_scenario: ClassVar[str] = "1"
+
     def read(self, root: Path) -> list[Item]:
         return [
             Item(EMOTIONS[name[2].lower()], path, speaker=name[1].upper(), sex="male")

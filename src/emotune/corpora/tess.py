@@ -1,6 +1,7 @@
 """TESS (Pichora-Fuller and Dupuis 2020). `OAF_back_angry`: speaker, word, emotion."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_named
@@ -9,6 +10,8 @@ from emotune.corpora.labels import canonical
 
 
 class Tess(Corpus, frozen=True):
+    usual_scenario: ClassVar[str] = "1"
+
     def read(self, root: Path) -> list[Item]:
         # The first letter alone tells the speaker: a mistyped prefix must not become a third one.
         pattern = r"([OY])[A-Z]{0,3}_([A-Z]+)_(angry|disgust|fear|happy|neutral|sad|ps)"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_files
@@ -15,6 +16,8 @@ ALIGNMENT_RATE = 16_000
 
 class Timit(Corpus, frozen=True):
     min_count: Count = 250
+
+    usual_scenario: ClassVar[str] = "words"
 
     def read(self, root: Path) -> list[Item]:
         recordings = {_sentence(path): path for path in reversed(find_files(root))}
