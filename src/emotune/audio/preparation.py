@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from emotune.audio.reader import MAX_RATE, AudioError
+from emotune.audio.errors import MAX_RATE, AudioError
 from emotune.settings import NonNegative, Positive, Seconds, Settings
 
 FRAME: Seconds = 0.01
