@@ -1,35 +1,31 @@
 """A long recording's labelled segments, as a Praat TextGrid and a plot."""
 
+from bisect import bisect
+from codecs import BOM_UTF16_BE
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from emotune.files import atomic, write_text
+from emotune.files import atomic
 
 
 def write_textgrid(target: Path, segments: Sequence[dict[str, Any]]) -> None:
+    from parselmouth.praat import call
+
     end = segments[-1]["end"]
     tiers = [name for name in ("predicted", "stress", "text") if any(segment.get(name) for segment in segments)]
-    lines = [
-        'File type = "ooTextFile"',
-        'Object class = "TextGrid"',
-        "",
-        "xmin = 0",
-        f"xmax = {end}",
-        "tiers? <exists>",
-    ]
-    lines += [f"size = {len(tiers)}", "item []:"]
+    grid = call("Create TextGrid", 0, end, " ".join(tiers), "")
+    edges = sorted({segment[edge] for segment in segments for edge in ("start", "end")} | {0, end})
     for number, tier in enumerate(tiers, 1):
-        intervals, reached = [], 0.0
+        for edge in edges[1:-1]:
+            call(grid, "Insert boundary", number, edge)
         for segment in segments:
-            intervals += [(reached, segment["start"], "")] * (segment["start"] > reached)
-            intervals.append((max(reached, segment["start"]), reached := segment["end"], segment.get(tier) or ""))
-        lines += [f"item [{number}]:", 'class = "IntervalTier"', f'name = "{tier}"', "xmin = 0", f"xmax = {end}"]
-        lines.append(f"intervals: size = {len(intervals)}")
-        for index, (start, stop, text) in enumerate(intervals, 1):
-            quoted = text.replace('"', '""')
-            lines += [f"intervals [{index}]:", f"xmin = {start}", f"xmax = {stop}", f'text = "{quoted}"']
-    write_text(target, "\n".join(lines) + "\n")
+            call(grid, "Set interval text", number, bisect(edges, segment["start"]), segment.get(tier) or "")
+    with atomic(target) as scratch:
+        grid.save_as_text_file(str(scratch))
+        content = scratch.read_bytes()
+        if content.startswith(BOM_UTF16_BE):  # Praat's choice for any text but ASCII, which many other tools misread
+            scratch.write_bytes(content.decode("utf-16").encode())
 
 
 def plot_timeline(
