@@ -46,6 +46,15 @@ class Examples:
     def rows_of(self, items: np.ndarray, *, training: bool = False) -> np.ndarray:
         return np.flatnonzero(np.isin(self.item, items) & (training | (self.version == 0)))
 
+    def one_version_each(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Of these rows, all the windows of one version of each item, each version as likely as the next."""
+        if not (versions := self.version[rows]).any():
+            return rows
+        count = versions.max() + 1
+        pairs, pair_of_row = np.unique(self.item[rows] * count + versions, return_inverse=True)
+        _, firsts, sizes = np.unique(pairs // count, return_index=True, return_counts=True)
+        return rows[np.isin(pair_of_row, firsts + random.integers(sizes))]
+
     def steps_of(self, rows: np.ndarray) -> np.ndarray:
         """Where the steps of these rows lie in `values`."""
         lengths = self.lengths[rows]

@@ -24,7 +24,7 @@ from emotune.training.setup import BatchSettings, Diverged, Fit, Pruner, Trainin
 from emotune.training.stepper import Stepper
 
 # Raise this when the autoencoder's definition changes, so that cached ones are trained again.
-AUTOENCODER_VERSION = 2
+AUTOENCODER_VERSION = 3
 
 
 class AutoencoderModule(LightningModule):

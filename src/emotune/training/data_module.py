@@ -67,14 +67,16 @@ class FoldsDataModule(LightningDataModule):
     def _plans(self, epoch: int, running: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(steps, members, batch size): rows, with -1 for none; the rows blended into them; and those rows' shares."""
         size = min(self.setup.settings.batches.batch_size, len(self.row_labels))
-        shape = max(-(-len(self.rows[member]) // size) for member in np.flatnonzero(running)), len(self.folds), size
+        members = np.flatnonzero(running).tolist()
+        randoms = [np.random.default_rng([self.folds[member].seed, epoch]) for member in members]
+        pools = [self.setup.examples.one_version_each(self.rows[m], r) for m, r in zip(members, randoms, strict=True)]
+        shape = max(-(-len(pool) // size) for pool in pools), len(self.folds), size
         rows, partners, shares = np.full(shape, -1), np.full(shape, -1), np.zeros(shape)
-        for member in np.flatnonzero(running).tolist():
-            random = np.random.default_rng([self.folds[member].seed, epoch])
-            plan = self._shuffled(self.rows[member], size, random)
+        for member, random, pool in zip(members, randoms, pools, strict=True):
+            plan = self._shuffled(pool, size, random)
             rows[: len(plan), member] = plan
             if self.mixup:
-                partners[: len(plan), member] = random.choice(self.rows[member], plan.shape)
+                partners[: len(plan), member] = random.choice(pool, plan.shape)
                 draws = random.beta(self.mixup, self.mixup, plan.shape)
                 shares[: len(plan), member] = np.minimum(draws, 1 - draws)
         return rows, partners, shares
