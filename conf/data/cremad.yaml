@@ -1,3 +1,5 @@
 _target_: emotune.corpora.cremad.CremaD
 name: cremad
 path: null
+labels: null
+speakers: null

@@ -1,3 +1,5 @@
 _target_: emotune.corpora.demo.Demo
 name: demo
 path: null
+labels: null
+speakers: null

@@ -1,7 +1,12 @@
 _target_: emotune.corpora.manifest.Manifest
 name: manifest
 path: null
-columns:  # the table's own name for each
+labels: null  # rename, join or drop: {A:anger,B:null}
+speakers: null  # a table with a row for each speaker
+root: null  # the folder that the paths start from, where that is ambiguous
+speaker_pattern: null  # such as '^([^_]+)_'
+label_pattern: null  # such as '_([^_]+)$'
+columns:  # the table's own name for each; null leaves it unread
   path: path
   text: text
   label: label

@@ -1,3 +1,5 @@
 _target_: emotune.corpora.savee.Savee
 name: savee
 path: null
+labels: null
+speakers: null

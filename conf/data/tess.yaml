@@ -1,3 +1,5 @@
 _target_: emotune.corpora.tess.Tess
 name: tess
 path: null
+labels: null
+speakers: null

@@ -1,4 +1,6 @@
 _target_: emotune.corpora.timit.Timit
 name: timit
 path: null
+labels: null
+speakers: null
 min_count: 250

@@ -2,12 +2,14 @@ import csv
 import json
 
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from emotune.corpora import tables
-from emotune.corpora.manifest import read_manifest
+from emotune.corpora.decoding import decode
+from emotune.corpora.manifest import read_frame, read_manifest
 from emotune.errors import UserError
 from emotune.files import write_csv
 
@@ -29,6 +31,10 @@ FORMS = {
     "label spelling": CLEAN.replace("anger", "Angry ").encode(),
     "stress as numbers": CLEAN.replace("yes", "1").replace(",no,", ",0,").encode(),
     "stress as words": CLEAN.replace("yes", "Stress").replace(",no,", ",non-stress,").encode(),
+    "pandas times": CLEAN.replace("1.5", "0 days 00:00:01.500000").encode(),
+    "iso times": CLEAN.replace("1.5", "P0DT0H0M1.5S").encode(),
+    "milliseconds": CLEAN.replace("start", "Start (ms)").replace("1.5", "1500").encode(),
+    "other names": CLEAN.replace("path,text,label,speaker", "File Name,transcript,Emotion,speakerID").encode(),
     "clock times": CLEAN.replace("1.5", "0:00:01.500").encode(),
 }
 
@@ -69,7 +75,10 @@ def test_workbooks_and_json_lines(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("file,emotion\na.wav,sad", "no column named path or text"),
+        ("id,emotion\n7,sad", "no column named path or text.*id, emotion"),
+        ("path,actor,participant\na.wav,1,1\nb.wav,1,2", "data.columns.speaker=actor or"),
+        ("path,start_sample,end_sample\na.wav,0,800", "samples"),
+        ("path,start_ms,start_time\na.wav,0,0", "could be the start"),
         ("text,label\nwell, no,sad", "row 2 has more cells"),
         ('text,label\n"open,sad\nnext,sad', "quotation mark"),
         ("text,label,Label\na,b,c", "two columns named label"),
@@ -109,3 +118,69 @@ def test_any_text_survives_being_written_and_read(tmp_path_factory, texts):
     path = tmp_path_factory.mktemp("table") / "list.csv"
     write_csv(path, ["text", "label"], [{"text": text, "label": "sad"} for text in texts])
     assert [item.text for item in read_manifest(path)] == texts
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("start_time,end_time", "0.5,2"),
+        ("startMs,endMs", "500,2000"),
+        ("onset,offset", "0.5,2"),
+        ("offset,duration", "0.5,1.5"),
+        ("start,duration_ms", "500 ms,1500"),
+    ],
+)
+def test_spans_under_other_names_and_units(tmp_path, header, cells):
+    (path := tmp_path / "list.csv").write_text(f"path,{header}\na.wav,{cells}")
+    assert [(item.start, item.end, item.columns) for item in read_manifest(path)] == [(0.5, 2, ())]
+
+
+def test_a_column_that_only_sounds_like_a_field_is_kept_as_it_is(tmp_path):
+    (path := tmp_path / "list.csv").write_text("path,label,Emotion,sentence,set,duration\na.wav,sad,x,a01,B,2")
+    (item,) = read_manifest(path)
+    assert (item.label, item.text, item.split, item.end, item.problem) == ("sad", None, None, None, None)
+    assert dict(item.columns) == {"Emotion": "x", "sentence": "a01", "set": "B", "duration": "2"}
+
+
+def test_a_data_frame_is_read_as_a_table_is(tmp_path):
+    ends = pd.to_timedelta([1.2, None], "s")
+    items = read_frame(pd.DataFrame({"file": [tmp_path / "a.wav", None], "speaker": [3, None], "end": ends}))
+    assert [(i.path, i.speaker, i.end) for i in items] == [(tmp_path / "a.wav", "3", 1.2), (None, None, None)]
+
+
+WESTERN = [
+    "é",
+    "colère, «\xa0créée\xa0» à l’été",
+    "„groß“ Ärger Größe",
+    "¿É? ¡Él! AÇÃO emoções 1ª n° 5 m²",
+    "hääyö",
+    "it\xb4s £5 ± ½… Café®",
+    "gleði þú",
+]
+FOREIGN = {
+    "cp1251": ["гнев", "да", "Г"],
+    "gbk": ["愤怒", "喜,怒,哀", "悲", "乐", "惊"],
+    "shift_jis": ["怒り", "悲しみ"],
+    "euc_kr": ["분노"],
+    "cp1253": ["θυμός"],
+    "cp1250": ["złość", "hněv"],
+    "cp1254": ["k\u0131zg\u0131n"],
+    "mac_roman": ["colère", "wütend"],
+    "utf-16-le": ["sad"],
+}
+
+
+def test_a_table_s_text_is_right_or_refused(tmp_path):
+    path, padding = tmp_path / "list.csv", "path,label\n" + "clips/a.wav,sad\n" * 200 + "b.wav,"
+    for encoding, texts in (("cp1252", WESTERN), ("utf-8", [*WESTERN, "Ã©", "😡😡", "怒"]), ("utf-16", ["гнев"])):
+        for text in (*texts, *(padding + text for text in texts)):
+            path.write_bytes(text.encode(encoding))
+            assert decode(path) == text
+    foreign = [(padding + text).encode(encoding) for encoding, texts in FOREIGN.items() for text in texts]
+    stray = [
+        (padding + text).encode() + b"\nc.wav,caf\xe9" for text in ("colère", "гнев", "it’s", "愤怒", "złe", "k\u0131z")
+    ]
+    for content in foreign + stray:
+        path.write_bytes(content)
+        with pytest.raises(UserError, match="Save it as UTF-8"):
+            pytest.fail(decode(path)[-20:])

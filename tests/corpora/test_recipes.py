@@ -8,12 +8,13 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 from helpers import experiment, refusal, serving
 
-from emotune.corpora.download import Source, download
+from emotune.corpora.download import Source, download, listing_digest
+from emotune.dataset.checking import Entry, reject_bad
 from emotune.errors import UserError
 
 
 def read(name, root, *overrides):
-    return experiment(f"data={name}", *overrides).data.corpora[0].read(root)
+    return experiment(f"data={name}", f"data.path='{root}'", *overrides).data.corpora[0].load(root)
 
 
 def touch(root, *names):
@@ -42,8 +43,15 @@ def test_a_file_name_gives_label_and_speaker_among_litter(tmp_path, corpus, name
 
 
 def test_cremad_counts_a_take_once_when_it_is_there_as_mp3_too(tmp_path):
-    touch(tmp_path, "AudioMP3/1001_DFA_SAD_XX.mp3", "AudioWAV/1001_DFA_SAD_XX.wav")
+    touch(tmp_path, "AudioMP3/1001_DFA_SAD_XX.mp3", "AudioWAV/1001_DFA_SAD_XX.wav", "V/1001_DFA_SAD_XX.flv")
     assert [item.path.suffix for item in read("cremad", tmp_path)] == [".wav"]
+
+
+def test_cremad_s_known_bad_files_are_left_out_unasked(tmp_path, capsys):
+    touch(tmp_path, "1006_TIE_HAP_XX.wav", "1006_TIE_NEU_XX.wav", "1076_MTI_SAD_XX.wav", "1006_TIE_SAD_XX.wav")
+    kept, skipped = reject_bad([Entry(item, None) for item in read("cremad", tmp_path)], may_skip=False)
+    assert [item.path.stem for item, _ in kept] == ["1006_TIE_SAD_XX"] and len(skipped) == 3
+    assert "3 files that are known to be bad" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("layout", ["{}/{}", "corpus/{}/{}", "{}/wav/{}"])
@@ -111,8 +119,8 @@ def archive():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            requests.append(self.path)
-            self.send_response(200)
+            requests.append(self.headers["User-Agent"])
+            self.send_response(403 if "barred" in self.path else 200)
             self.send_header("Content-Length", str(len(buffer.getvalue())))
             self.end_headers()
             self.wfile.write(buffer.getvalue()[: 20 if "cut" in self.path else None])
@@ -125,7 +133,18 @@ def test_a_corpus_is_downloaded_once_and_unpacked(tmp_path, archive):
     address, checksum, requests = archive
     for _ in range(2):
         assert (download([Source(f"{address}/a.zip", checksum)], tmp_path) / "wav/03a01Fa.wav").read_text() == "sound"
-    assert len(requests) == 1
+    assert len(requests) == 1 and requests[0].startswith("emotune/")
+
+
+def test_an_archive_made_on_request_is_verified_by_its_contents(tmp_path, archive):
+    listing = f"{hashlib.sha256(b'sound').hexdigest()}  03a01Fa.wav\n"
+    source = Source(f"{archive[0]}/a.zip", f"sha256:{hashlib.sha256(listing.encode()).hexdigest()}", "wav/*.wav")
+    assert (download([source], tmp_path) / "wav/03a01Fa.wav").exists()
+
+
+def test_fsdd_s_checksum_is_that_of_the_six_speakers(corpora):
+    (source,) = experiment("data=fsdd").data.corpora[0].sources
+    assert source.checksum == f"sha256:{listing_digest(sorted(corpora.glob(f'fsdd{source.contents[1:]}')), 'sha256')}"
 
 
 def test_a_wrong_or_cut_download_leaves_nothing(tmp_path, archive):
@@ -133,6 +152,9 @@ def test_a_wrong_or_cut_download_leaves_nothing(tmp_path, archive):
     for source, cause in (
         (Source(f"{address}/a.zip", "md5:" + "0" * 32), "checksum"),
         (Source(f"{address}/cut.zip", checksum), "Cannot download"),
+        (Source(f"{address}/barred.zip", checksum), "HTTP 403"),
+        (Source(f"{address}/a.zip", checksum, "wav/*.wav"), "checksum"),
+        (Source(f"{address}/a.tar.gz", checksum, "wav/*.wav"), "checksum"),
     ):
         with pytest.raises(UserError, match=cause):
             download([source], tmp_path)

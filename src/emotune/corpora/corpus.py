@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from emotune.corpora.download import Source, download
 from emotune.corpora.item import Item
-from emotune.corpora.labels import NON_STRESS, STRESS
+from emotune.corpora.labels import NON_STRESS, STRESS, Spelling, as_written, canonical
+from emotune.corpora.patterns import with_pattern
+from emotune.corpora.relabelling import parse_renames, renamed, with_slips_marked
+from emotune.corpora.speaker_table import with_speaker_table
 from emotune.errors import UserError
 from emotune.settings import Settings
 
@@ -17,6 +20,10 @@ class Corpus(Settings, frozen=True, kw_only=True):
     name: str
     path: str | None = None
     sources: tuple[Source, ...] = ()
+    labels: dict[Any, Any] | str | None = None
+    """A new name for each of these labels, or null to drop it."""
+    speakers: str | None = None
+    """A table with a row for each speaker, whose columns are added to that speaker's items."""
 
     synthetic: ClassVar[bool] = False
     may_lack_audio: ClassVar[bool] = False
@@ -27,7 +34,13 @@ class Corpus(Settings, frozen=True, kw_only=True):
 
     def load(self, cache_dir: Path, words: bool = False) -> list[Item]:
         root = self.locate(cache_dir)
-        return self.read_words(root) if words else self.read(root)
+        spelling = as_written if words else canonical
+        items = self.with_patterns(self.read_words(root) if words else self.read(root), root, spelling)
+        if self.speakers is not None:
+            items = with_speaker_table(items, self.companion("speakers", root))
+        if renames := parse_renames(self.labels, spelling):
+            items = renamed(items, renames)
+        return items if words or self.usual_scenario else with_slips_marked(items, renames.values())
 
     def default_scenario(self, items: Sequence[Item], *, by_name: bool) -> str:
         """For a user who names none. Only a corpus chosen as `data=NAME` is cut down to the paper's four classes."""
@@ -55,3 +68,41 @@ class Corpus(Settings, frozen=True, kw_only=True):
         if not self.sources:
             raise UserError(f"{self.name} has no download. Pass your copy as data.path=PATH.")
         return download(self.sources, cache_dir)
+
+    def with_patterns(self, items: list[Item], root: Path, spelling: Spelling) -> list[Item]:
+        """A recipe reads its file names itself."""
+        return items
+
+    def companion(self, key: str, root: Path) -> Path:
+        """The file or folder that a setting names, from the working folder or else from the data's."""
+        name = Path(getattr(self, key)).expanduser()
+        for path in (name, (root if root.is_dir() else root.parent) / name):
+            if path.exists():
+                return path.absolute()
+        raise UserError(f"{name} does not exist. Check data.{key}.")
+
+
+class OwnCorpus(Corpus, frozen=True, kw_only=True):
+    """A user's data, whose labels and speakers may be in the recordings' names."""
+
+    speaker_pattern: str | None = None
+    label_pattern: str | None = None
+
+    has_own_speakers: ClassVar[bool] = False
+
+    def read(self, root: Path, spelling: Spelling = canonical) -> list[Item]:
+        raise NotImplementedError
+
+    def read_words(self, root: Path) -> list[Item]:
+        return self.read(root, as_written)
+
+    def folder(self, root: Path) -> Path:
+        """The one that the recordings' paths start from."""
+        return root
+
+    def with_patterns(self, items: list[Item], root: Path, spelling: Spelling) -> list[Item]:
+        if self.label_pattern:
+            items = with_pattern(items, "label", self.label_pattern, self.folder(root), spelling)
+        if self.speaker_pattern:
+            items = with_pattern(items, "speaker", self.speaker_pattern, self.folder(root))
+        return items

@@ -7,37 +7,10 @@ from pathlib import Path
 
 from emotune.errors import UserError
 
-MEDIA_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in [
-        "wav",
-        "wave",
-        "w64",
-        "flac",
-        "mp3",
-        "ogg",
-        "oga",
-        "opus",
-        "m4a",
-        "aac",
-        "aif",
-        "aiff",
-        "aifc",
-        "au",
-        "caf",
-        "sph",
-        "wma",
-        "amr",
-        "3gp",
-        "mp4",
-        "m4v",
-        "mov",
-        "mkv",
-        "mka",
-        "webm",
-        "avi",
-    ]
-)
+_SUFFIXES = """wav wave w64 rf64 bwf flac wv tta ape mp2 mp3 mpa ogg oga opus spx m4a m4b aac ac3 eac3 dts aif aiff
+aifc au snd caf sph nist voc gsm g722 amr awb wma 3gp 3g2 mp4 m4v mov mkv mka webm avi wmv asf ogv flv f4v mpg mpeg
+vob ts mts m2ts mxf"""
+MEDIA_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 
 
 def find_files(root: Path, suffixes: Collection[str] = MEDIA_SUFFIXES) -> list[Path]:

@@ -17,5 +17,5 @@ class Dreaddit(Corpus, frozen=True):
         return [
             item.having(label=STRESS if item.stress else NON_STRESS, split=part)
             for part in ("train", "test")
-            for item in read_manifest(find_table(root, f"dreaddit-{part}.csv"), {"stress": "label"})
+            for item in read_manifest(find_table(root, f"dreaddit-{part}.csv"), {"stress": "label", "label": None})
         ]

@@ -34,6 +34,7 @@ class EmoDB(Corpus, frozen=True):
                 text=SENTENCES.get(name[2].lower()),
                 speaker=name[1],
                 sex="female" if name[1] in WOMEN else "male",
+                columns=(("sentence", name[2].lower()),),
             )
             for path, name in find_named(root, r"(\d\d)([ab]\d\d)([WLEAFTN])[a-z]", "03a01Fa.wav")
         ]

@@ -5,10 +5,9 @@ from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_table
-from emotune.corpora.item import Item, Part
+from emotune.corpora.item import PARTS, Item, Part
 from emotune.corpora.labels import canonical
-from emotune.corpora.manifest import PARTS
-from emotune.corpora.tables import Row, read_table
+from emotune.corpora.tables import read_table
 
 _NAMES = """admiration amusement anger annoyance approval caring confusion curiosity desire disappointment disapproval
 disgust embarrassment excitement fear gratitude grief joy love nervousness optimism pride realization relief remorse
@@ -22,14 +21,15 @@ class GoEmotions(Corpus, frozen=True):
     usual_scenario: ClassVar[str] = "1"
 
     def read(self, root: Path) -> list[Item]:
-        return [
-            _item(row, place, PARTS[part])
-            for part in ("train", "dev", "test")
-            for place, row in read_table(find_table(root, f"{part}.tsv"), (), COLUMNS, names=COLUMNS)
-        ]
+        items = []
+        for part in ("train", "dev", "test"):
+            table = read_table(find_table(root, f"{part}.tsv"), names=COLUMNS)
+            items += [_item(row, place, PARTS[part]) for place, row in zip(table.places, table.rows, strict=True)]
+        return items
 
 
-def _item(row: Row, place: str, part: Part) -> Item:
-    labels = [EMOTIONS.get(number.strip(), "") for number in row["labels"].split(",")]
-    item = Item(labels[0], text=row["text"], other_labels=tuple(labels[1:]), split=part, row=place)
-    return item if all(labels) else item.failing(f"its labels read {row['labels']!r}. They must be 0 to 27.")
+def _item(row: list[str], place: str, part: Part) -> Item:
+    text, numbers, name = row
+    label, *others = labels = [EMOTIONS.get(number.strip(), "") for number in numbers.split(",")]
+    item = Item(label, text=text, other_labels=tuple(others), split=part, row=place, columns=(("id", name),))
+    return item if all(labels) else item.failing(f"its labels read {numbers!r}. They must be 0 to 27.")

@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from emotune.corpora.speakers import speaker_key
 from emotune.settings import Seconds
 
 MAX_TEXT = 100_000
@@ -12,6 +13,12 @@ TOO_MUCH_TEXT = f"its text is over {MAX_TEXT:,} characters, the limit. Split it.
 
 Part = Literal["train", "validation", "test", "also"]
 """`also` marks an added corpus, which is only ever trained on."""
+PARTS: dict[str, Part] = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val", "dev", "devel", "development"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+SEXES = {"f": "female", "w": "female", "woman": "female", "m": "male", "man": "male"}
 
 
 class Item(msgspec.Struct, frozen=True, gc=False):
@@ -31,6 +38,10 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     """Where a table holds this item, for messages."""
     problem: str | None = None
     """Why it cannot be used, with the remedy. Bad items are kept so that all can be listed together."""
+    is_known_bad: bool = False
+    """The problem is in the corpus as published, so the item is left out without `data.skip_bad`."""
+    columns: tuple[tuple[str, str], ...] = ()
+    """The name and the cell of each other column of its table, speaker table or recipe."""
 
     @property
     def name(self) -> str:
@@ -40,11 +51,15 @@ class Item(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def speaker_key(self) -> str | None:
-        """`Anna` and `anna` must not end up on two sides of a split."""
-        return self.speaker and self.speaker.casefold()
+        """`Anna` and `anna` must not end up on two sides of a split, nor `3` and `03`. None if it is unknown."""
+        return speaker_key(self.speaker) if self.speaker else None
 
     def having(self, **changes: object) -> "Item":
         return msgspec.structs.replace(self, **changes)
 
     def failing(self, problem: str) -> "Item":
         return self if self.problem else self.having(problem=problem)
+
+
+def sex_value(cell: str) -> str | None:
+    return SEXES.get(cell.lower(), cell.lower()) or None

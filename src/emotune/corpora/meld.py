@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_table
-from emotune.corpora.item import Item
-from emotune.corpora.manifest import PARTS, read_manifest
+from emotune.corpora.item import PARTS, Item
+from emotune.corpora.manifest import read_manifest
 
 
 class Meld(Corpus, frozen=True):

@@ -1,4 +1,4 @@
-"""RAVDESS speech (Livingstone and Russo 2018). Fields 3, 5 and 7 of a name: emotion, sentence, actor."""
+"""RAVDESS speech (Livingstone and Russo 2018). Fields 3, 4, 5 and 7: emotion, intensity, sentence, actor."""
 
 from pathlib import Path
 from typing import ClassVar
@@ -16,14 +16,15 @@ class Ravdess(Corpus, frozen=True):
 
     def read(self, root: Path) -> list[Item]:
         # 03-01 is audio-only speech; the full release repeats each take as video, and adds song.
-        names = find_named(root, r"03-01-0([1-8])-0\d-0([12])-0\d-(\d\d)", "03-01-05-01-02-01-12.wav")
+        names = find_named(root, r"03-01-0([1-8])-0(\d)-0([12])-0\d-(\d\d)", "03-01-05-01-02-01-12.wav")
         return [
             Item(
                 EMOTIONS[int(name[1]) - 1],
                 path,
-                text=SENTENCES[int(name[2]) - 1],
-                speaker=name[3],
-                sex="male" if int(name[3]) % 2 else "female",
+                text=SENTENCES[int(name[3]) - 1],
+                speaker=name[4],
+                sex="male" if int(name[4]) % 2 else "female",
+                columns=(("intensity", "normal" if name[2] == "1" else "strong"), ("sentence", name[3])),
             )
             for path, name in names
         ]

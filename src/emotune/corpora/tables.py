@@ -1,15 +1,17 @@
-"""Reading CSV, TSV, xlsx and JSON Lines as people save them. Every cell stays text."""
+"""Reading CSV, TSV, xlsx, JSON Lines and DataFrames as people save them. Every cell stays text."""
 
 import csv
 import io
 import json
-import math
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from emotune.corpora.decoding import decode
+from emotune.corpora.labels import plain
 from emotune.errors import UserError
 from emotune.files import unguard
 
@@ -18,39 +20,66 @@ MAX_BYTES = 256 * 2**20
 MAX_ROWS = 2_000_000
 HEADER_WITHIN = 30
 SEPARATORS = ",;\t|"
-# Tried in order when there is no byte-order mark. Detectors that guess misread short UTF-8 tables.
-ENCODINGS = ["utf-8", "cp1252"]
 
-Row = dict[str, str]
 NumberedCells = Iterator[tuple[int, Sequence[str]]]
+HeaderScore = Callable[[Sequence[str]], int]
+"""How much a line looks like the header. 0 for not at all."""
+
+
+@dataclass
+class Table:
+    source: str
+    names: list[str]
+    rows: list[list[str]] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+    """Where each row is, for messages."""
+    nested: set[str] = field(default_factory=set)
+    """The columns in which a cell holds several values."""
+
+    def values(self, column: int) -> set[str]:
+        return {row[column] for row in self.rows} - {""}
 
 
 def column_key(name: str) -> str:
-    return "_".join(name.lower().replace("_", " ").split())
+    return "_".join(plain(name).lower().replace("_", " ").split())
 
 
-def read_table(
-    path: Path, any_of: Collection[str], wanted: Collection[str], names: Sequence[str] | None = None
-) -> Iterator[tuple[str, Row]]:
-    """Yields each row's place and its `wanted` cells, by `column_key`.
-
-    The header is the first line with one of the columns `any_of`. `names` stands in for a header the file lacks.
-    """
+def read_table(path: Path, score: HeaderScore | None = None, names: Sequence[str] = ()) -> Table:
+    """The header is the line of highest `score`. `names` stands in for the header that a TSV file lacks."""
     _check_size(path)
-    number = 1
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        return _json_table(path)
+    names, body = _header_and_body(path, score) if score else (names, _cells(decode(path), "\t"))
+    table, width, number = Table(str(path), [name.strip() for name in names]), len(names), 1
+    keys = [column_key(name) for name in names]
     try:
-        if path.suffix.lower() in (".jsonl", ".ndjson"):
-            rows = _json_rows(path, wanted)
-        elif names:
-            rows = _keyed(path, _cells(_decode(path), "\t"), names, wanted)
-        else:
-            rows = _headed_rows(path, any_of, wanted)
-        for count, (number, row) in enumerate(rows):
-            if count == MAX_ROWS:
-                raise UserError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit. Use a part of it.")
-            yield f"{path.name} row {number}", row
+        for number, cells in body:
+            row = [unguard(cell.strip()) for cell in cells]
+            if path.suffix.lower() != ".xlsx" and any(row[width:]):
+                raise UserError(
+                    f"{path} row {number} has more cells than the header. Quote text that holds the separator."
+                )
+            # Joined files repeat the header.
+            is_header = 1 < width == len(row) and all(column_key(c) == key for c, key in zip(row, keys, strict=True))
+            if any(row) and not is_header:
+                _append(table, row[:width] + [""] * (width - len(row)), f"{path.name} row {number}")
     except csv.Error as error:
         raise UserError(f"{path} is malformed after row {number}: {error}. Look for a stray quotation mark.") from None
+    return table
+
+
+def frame_table(frame: Any, source: str = "The DataFrame") -> Table:
+    """A row for each of a DataFrame's, blank ones too."""
+    cells = frame.astype(object).where(frame.notna(), None)
+    rows = [[_text(value).strip() for value in row] for row in cells.itertuples(index=False, name=None)]
+    return Table(source, [str(name) for name in frame.columns], rows, [f"row {n + 1}" for n in range(len(rows))])
+
+
+def _append(table: Table, row: list[str], place: str) -> None:
+    if len(table.rows) == MAX_ROWS:
+        raise UserError(f"{table.source} has more than {MAX_ROWS:,} rows, which is the limit. Use a part of it.")
+    table.rows.append(row)
+    table.places.append(place)
 
 
 def _check_size(path: Path) -> None:
@@ -64,12 +93,6 @@ def _check_size(path: Path) -> None:
             size = sum(member.file_size for member in workbook.infolist())
     if size > MAX_BYTES:
         raise UserError(f"{path} holds {size >> 20} MB; the limit is {MAX_BYTES >> 20} MB. Use a part of it.")
-
-
-def _decode(path: Path) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    return UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
 
 
 def _cells(text: str, separator: str) -> NumberedCells:
@@ -89,46 +112,27 @@ def _is_well_quoted(text: str) -> bool:
         return False
 
 
-def _headed_rows(path: Path, any_of: Collection[str], wanted: Collection[str]) -> Iterator[tuple[int, Row]]:
-    def known(cells: Iterable[str]) -> int:
-        keys = set(map(column_key, cells))
-        return len(keys & {*wanted}) if keys & {*any_of} else 0
-
+def _header_and_body(path: Path, score: HeaderScore) -> tuple[Sequence[str], NumberedCells]:
     if path.suffix.lower() == ".xlsx":
         sheets = _sheets(path)
         tops = [[cells for _, cells in sheet[:HEADER_WITHIN]] for sheet in sheets]
     else:
-        text = _decode(path)
+        text = decode(path)
         lines = list(islice(io.StringIO(text[: 2**16], newline=""), HEADER_WITHIN))
         tops = [[next(csv.reader([line], delimiter=s, skipinitialspace=True)) for line in lines] for s in SEPARATORS]
-    # The line that names most known columns, under any separator or on any sheet, is the header.
-    found = [(known(cells), -line, -which) for which, top in enumerate(tops) for line, cells in enumerate(top)]
-    score, line, which = (abs(value) for value in max(found, default=(0, 0, 0)))
-    if not score:
-        raise UserError(
-            f"{path} has no column named {' or '.join(any_of)}. "
-            "Add a header row, or map yours, as in data.columns.path=NAME."
-        )
+    # The best line under any separator or on any sheet is the header. Failing that, the first of the widest is.
+    found = [
+        (points := score(cells), 0 if points else sum(map(bool, cells)), -line, -which)
+        for which, top in enumerate(tops)
+        for line, cells in enumerate(top)
+    ]
+    if not found:
+        raise UserError(f"{path} is empty. Add a header, and a row for each recording or text.")
+    line, which = (-value for value in max(found)[2:])
     if path.suffix.lower() == ".xlsx":
-        body: NumberedCells = iter(sheets[which][line + 1 :])
-    else:
-        below = _cells(text[sum(map(len, lines[: line + 1])) :], SEPARATORS[which])
-        body = ((number + line + 1, cells) for number, cells in below)
-    return _keyed(path, body, [column_key(cell) for cell in tops[which][line]], wanted)
-
-
-def _keyed(path: Path, body: NumberedCells, keys: Sequence[str], wanted: Collection[str]) -> Iterator[tuple[int, Row]]:
-    if repeated := [key for key in wanted if keys.count(key) > 1]:
-        raise UserError(f"{path} has two columns named {repeated[0]}. Remove or rename one.")
-    places = {key: place for place, key in enumerate(keys) if key in wanted}
-    for number, cells in body:
-        if not any(cell.strip() for cell in cells):
-            continue
-        if path.suffix.lower() != ".xlsx" and any(cell.strip() for cell in cells[len(keys) :]):
-            raise UserError(f"{path} row {number} has more cells than the header. Quote text that holds the separator.")
-        row = {key: unguard(cells[place].strip()) if place < len(cells) else "" for key, place in places.items()}
-        if len(keys) == 1 or list(map(column_key, cells)) != list(keys):  # joined files repeat the header
-            yield number, row
+        return tops[which][line], iter(sheets[which][line + 1 :])
+    below = _cells(text[sum(map(len, lines[: line + 1])) :], SEPARATORS[which])
+    return tops[which][line], ((number + line + 1, cells) for number, cells in below)
 
 
 def _sheets(path: Path) -> list[list[tuple[int, Sequence[str]]]]:
@@ -146,20 +150,34 @@ def _sheets(path: Path) -> list[list[tuple[int, Sequence[str]]]]:
     return sheets
 
 
-def _json_rows(path: Path, wanted: Collection[str]) -> Iterator[tuple[int, Row]]:
-    for number, line in enumerate(io.StringIO(_decode(path), newline=""), 1):
+def _json_table(path: Path) -> Table:
+    table, columns = Table(str(path), []), dict[str, int]()
+    for number, record in _json_records(path):
+        row = [""] * len(columns)
+        for name, value in record:
+            if (column := columns.setdefault(column_key(name), len(columns))) == len(row):
+                table.names.append(name)
+                row.append("")
+            if isinstance(value, list | dict):
+                table.nested.add(table.names[column])
+            row[column] = _text(value).strip()
+        _append(table, row, f"{path.name} row {number}")
+    for row in table.rows:
+        row += [""] * (len(columns) - len(row))
+    return table
+
+
+def _json_records(path: Path) -> Iterator[tuple[int, Iterable[tuple[str, Any]]]]:
+    for number, line in enumerate(io.StringIO(decode(path), newline=""), 1):
         if line.strip():
             try:
-                record = {column_key(key): value for key, value in json.loads(line).items()}
+                yield number, json.loads(line).items()
             except (ValueError, AttributeError, RecursionError):
                 raise UserError(f"{path} row {number} is not a JSON object. Write one object a line.") from None
-            if nested := [key for key in wanted if isinstance(record.get(key), list | dict)]:
-                raise UserError(f"{path} row {number} has several values for {nested[0]}. Give one.")
-            yield number, {key: _text(record[key]).strip() for key in wanted if key in record}
 
 
 def _text(value: object) -> str:
     """A typed cell as it would be written. Tools that turn a column into floats write NaN for gaps and 3.0 for 3."""
-    if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
-        return "" if math.isnan(value) else str(int(value))
+    if isinstance(value, float) and (value != value or value.is_integer()):
+        return "" if value != value else str(int(value))
     return "" if value is None else str(value)

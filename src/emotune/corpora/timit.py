@@ -6,8 +6,7 @@ from typing import ClassVar
 
 from emotune.corpora.corpus import Corpus
 from emotune.corpora.discovery import find_files
-from emotune.corpora.item import Item
-from emotune.corpora.manifest import PARTS
+from emotune.corpora.item import PARTS, Item
 from emotune.errors import UserError
 from emotune.settings import Count
 

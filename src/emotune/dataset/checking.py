@@ -1,13 +1,17 @@
 """Checking every item before any work is spent, and listing all faults together."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from msgspec import structs
 
 from emotune.audio.inspection import ClipInfo, inspect_recordings
 from emotune.audio.reader import AudioError
 from emotune.corpora.item import MAX_TEXT, TOO_MUCH_TEXT, Item
-from emotune.corpora.labels import EMOTIONS, NON_STRESS, STRESS, stress_value
+from emotune.corpora.labels import NON_STRESS, STRESS
+from emotune.corpora.speakers import MAYBE_PLACEHOLDERS
 from emotune.dataset.settings import DataSettings
 from emotune.errors import UserError
 from emotune.tasks.scenario import Scenario
@@ -15,6 +19,8 @@ from emotune.terminal import say
 from emotune.workspace import Workspace
 
 LISTED = 100
+LISTED_ALIKE = 8
+"""More items with one kind of fault make one line."""
 
 
 class Entry(NamedTuple):
@@ -31,8 +37,9 @@ def check_items(
             "The data has no recordings, but these features need speech. Use features=bigram, or add a path column."
         )
     items = [_checked_row(item, settings, for_stress) for item in items]
-    if for_stress and any(stress_value(item.label) is not None for item in items):
-        items = [_checked_stress(item) for item in items]
+    if for_stress:
+        items = _checked_stress(items, settings.scenario)
+    _mention_placeholders(items)
     entries, seen = [], set()
     for item, clip in zip(items, inspect_recordings(items, settings.audio, workspace), strict=True):
         if isinstance(clip, AudioError):
@@ -40,7 +47,10 @@ def check_items(
             entries.append(Entry(item.failing(str(clip)) if is_needed else item, None))
             continue
         if clip and item.path:
-            copy = clip.fingerprint, item.having(path=item.path.stem.lower(), row=None)
+            copy = (
+                clip.fingerprint,
+                item.having(path=item.path.stem.lower(), row=None, speaker=item.speaker_key, columns=()),
+            )
             if copy in seen:
                 continue
             seen.add(copy)
@@ -51,18 +61,43 @@ def check_items(
 def reject_bad(entries: Sequence[Entry], may_skip: bool) -> tuple[list[Entry], list[Item]]:
     """The good entries, and the bad items if they may be skipped."""
     bad = [item for item, _ in entries if item.problem]
-    if bad and (not may_skip or len(bad) == len(entries)):
-        lines = [f"  {item.name}: {item.problem}" for item in bad[:LISTED]]
-        lines += [f"  and {len(bad) - LISTED} more"] * (len(bad) > LISTED)
+    unexpected = [item for item in bad if not item.is_known_bad]
+    if (unexpected and not may_skip) or (bad and len(bad) == len(entries)):
+        faulty = unexpected or bad
         remedy = (
             "Mend them, or pass data.skip_bad=true to leave them out."
             if len(bad) < len(entries)
             else "Nothing is left to train on."
         )
-        raise UserError("\n".join([f"{len(bad)} of {len(entries)} items cannot be used:", *lines, remedy]))
-    if bad:
-        say(f"Leaving out {len(bad)} bad items; skipped.csv will list them.")
+        raise UserError("\n".join([f"{len(faulty)} of {len(entries)} items cannot be used:", *_lines(faulty), remedy]))
+    if unexpected:
+        say(f"Leaving out {len(unexpected)} bad items; skipped.csv will list them.")
+    if known := len(bad) - len(unexpected):
+        say(f"Leaving out {known} files that are known to be bad in the corpus's release; skipped.csv will list them.")
     return [entry for entry in entries if not entry.item.problem], bad
+
+
+def _lines(bad: Sequence[Item]) -> list[str]:
+    kinds: dict[tuple[str, ...], list[Item]] = defaultdict(list)
+    for item in bad:
+        # A kind of fault has one opening and one remedy, and differs only in its figures and names.
+        problem = re.sub(r"\d+", "", item.problem or "")
+        kinds[*problem.split()[:3], problem.rpartition(". ")[2]].append(item)
+    lines = []
+    for items in kinds.values():
+        if len(items) > LISTED_ALIKE:
+            lines.append(f"  {items[0].name} and {len(items) - 1} more like it: {items[0].problem}")
+        else:
+            lines += [f"  {item.name}: {item.problem}" for item in items]
+    return lines[:LISTED] + [f"  and {len(lines) - LISTED} more"] * (len(lines) > LISTED)
+
+
+def _mention_placeholders(items: Sequence[Item]) -> None:
+    for (name, key), count in Counter((item.speaker, item.speaker_key) for item in items if item.speaker).items():
+        if key is None:
+            say(f"The speaker {name!r} ({count} items) is read as unknown: it could be any of the others.")
+        elif key in MAYBE_PLACEHOLDERS:
+            say(f"{name!r} ({count} items) is read as one speaker's name. If it means unknown, empty those cells.")
 
 
 def _checked_row(item: Item, settings: DataSettings, for_stress: bool) -> Item:
@@ -77,11 +112,16 @@ def _checked_row(item: Item, settings: DataSettings, for_stress: bool) -> Item:
     return item
 
 
-def _checked_stress(item: Item) -> Item:
-    """Beside labels that mean yes and no, an unknown one (a level 2, say) must not pass for an emotion."""
-    if item.stress is None and stress_value(item.label) is None and item.label not in EMOTIONS:
-        return item.failing(f"its label reads {item.label!r}, which is neither stress nor non-stress. Write yes or no.")
-    return item
+def _checked_stress(items: Sequence[Item], scenario: Scenario) -> list[Item]:
+    """A label of unknown meaning (a level 2, say) must not pass for non-stress."""
+    as_stress = structs.replace(scenario, target="stress")
+    remedy = "Write yes or no, rename it with data.labels, or list the stressful labels in scenario.stress_proxy."
+    return [
+        item
+        if as_stress.knows_stress(item)
+        else item.failing(f"its label reads {item.label!r}, which is neither stress nor non-stress. {remedy}")
+        for item in items
+    ]
 
 
 def _without_contradictions(entries: list[Entry], scenario: Scenario, for_stress: bool) -> list[Entry]:

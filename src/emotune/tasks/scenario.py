@@ -1,37 +1,43 @@
 """A scenario: which items take part, under which classes, and how stress is read from them (Table I)."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
 from emotune.corpora.item import Item
-from emotune.corpora.labels import NON_STRESS, STRESS, as_written, canonical, stress_value
+from emotune.corpora.labels import KNOWN, NON_STRESS, PLACED, STRESS, as_written, canonical, stress_value
 from emotune.errors import UserError
 from emotune.settings import Settings
 from emotune.tasks.stress import StressRule
+
+Label = str | int | float | bool
+"""As YAML and the command line read it."""
+STRESSFUL = ("anger", "fear", "sad")
+"""The paper's list. Any other is the user's, who then vouches for the labels that it leaves out."""
 
 
 class Scenario(Settings, frozen=True):
     name: str
     target: Literal["emotion", "stress", "word"]
-    classes: tuple[str, ...] | None
+    classes: tuple[Label, ...] | None
     """Keep only these labels. None keeps all."""
-    positive: str | None
+    positive: Label | None
     """Set this one label against the rest."""
-    stress_score: tuple[str, ...]
+    stress_score: tuple[Label, ...]
     """The classes whose probabilities add up to the stress score."""
-    stress_proxy: tuple[str, ...]
+    stress_proxy: tuple[Label, ...]
     """The emotions that count as stress when the data has no stress labels."""
 
-    def spelt(self, label: str) -> str:
-        return as_written(label) if self.target == "word" else canonical(label)
+    def spelt(self, label: Label) -> str:
+        return (as_written if self.target == "word" else canonical)(str(label))
 
     def class_of(self, item: Item) -> str | None:
         """None leaves the item out."""
         labels = (item.label, *item.other_labels)
         if self.target == "stress":
             return STRESS if self.stress_of(item) else NON_STRESS
-        if self.positive:
+        if self.positive is not None:
             positive = self.spelt(self.positive)
             return positive if positive in labels else f"non_{positive}"
         if len(labels) > 1 or (self.classes and item.label not in map(self.spelt, self.classes)):
@@ -43,19 +49,44 @@ class Scenario(Settings, frozen=True):
             return stress_value(item.label)
         return item.stress
 
+    def knows_stress(self, item: Item) -> bool:
+        """False where `stress_of` would be a guess from a label of unknown meaning."""
+        is_placed = self.stress_proxy != STRESSFUL or {item.label, *item.other_labels} <= PLACED
+        return is_placed or self.given_stress(item) is not None or self.stress_of(item)
+
     def stress_of(self, item: Item) -> bool:
         """The given stress label, or else the proxy."""
         given = self.given_stress(item)
         return (
-            any(label in map(canonical, self.stress_proxy) for label in (item.label, *item.other_labels))
+            any(label in map(self.spelt, self.stress_proxy) for label in (item.label, *item.other_labels))
             if given is None
             else given
         )
 
     def stress_rule(self, classes: Sequence[str]) -> StressRule | None:
-        scored = [STRESS] if STRESS in classes else list(map(canonical, self.stress_score))
+        if self.target == "word" or self._unplaced(classes):
+            return None
+        scored = {STRESS, *map(self.spelt, self.stress_score)}
+        if self.target == "emotion" and self.positive is None and (absent := sorted(scored - KNOWN - {*classes})):
+            raise UserError(f"scenario.stress_score names {absent[0]}, but the classes are {', '.join(classes)}.")
         places = tuple(index for index, name in enumerate(classes) if name in scored)
-        return StressRule(places) if self.target != "word" and 0 < len(places) < len(classes) else None
+        return StressRule(places) if 0 < len(places) < len(classes) else None
+
+    def unplaced_note(self, classes: Sequence[str]) -> str | None:
+        """Why these classes give no stress output, where a user might expect one."""
+        if self.target == "word" or not (unplaced := self._unplaced(classes)) or KNOWN.isdisjoint(classes):
+            return None
+        example = ",".join([*(name for name in classes if name in STRESSFUL), unplaced[0]])
+        remedy = shlex.quote(f"scenario.stress_score=[{example}]")
+        return (
+            f"There is no stress output, since {', '.join(unplaced[:5])}{', ...' * (len(unplaced) > 5)} may or may not "
+            f"be stress. To get one, list the classes that are, as in {remedy}."
+        )
+
+    def _unplaced(self, classes: Sequence[str]) -> list[str]:
+        if self.stress_score != STRESSFUL or self.positive is not None or (STRESS in classes and len(classes) == 2):
+            return []
+        return [name for name in classes if name not in PLACED]
 
     def require_classes(self, classes: Sequence[str], items: Sequence[Item]) -> None:
         missing = [name for name in map(self.spelt, self.classes or ()) if name not in classes]
