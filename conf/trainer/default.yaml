@@ -1,3 +1,4 @@
+# Add any argument of the Trainer with a plus: +trainer.gradient_clip_val=1
 max_epochs: 30
 patience: null
 accelerator: cpu

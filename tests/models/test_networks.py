@@ -3,12 +3,13 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import experiment, toy_setup
+from helpers import experiment
 from sklearn.linear_model import Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from toy import toy_setup
 
 from emotune.models.autoencoder import Autoencoder
 from emotune.models.fused.layers import FusedSelu
@@ -16,7 +17,7 @@ from emotune.models.layers import MemberDropout, kernel
 from emotune.models.lstm import BiLSTM
 from emotune.models.network import stack
 from emotune.training.fitting import fit_together
-from emotune.training.neural import initial_network
+from emotune.training.learner import initial_network
 from emotune.training.setup import TrainingFold
 
 
@@ -71,7 +72,7 @@ def test_the_compiled_selu_matches_torch():
 
 @pytest.mark.parametrize("kind", ["sequence", "tokens"])
 def test_padding_changes_nothing(kind):
-    model, setup = toy_setup(kind)
+    model, setup = toy_setup(kind=kind)
     network = stack([initial_network(model, setup, TrainingFold(np.arange(90), np.arange(0), 0))]).eval()
     for parameter in network.parameters():
         parameter.data.normal_(0, 0.3)
@@ -93,6 +94,12 @@ def test_initialisers_follow_keras(name, limit, deviation):
     assert 0.98 * limit < weights.abs().max() <= limit + 1e-7 and float(weights.std()) == pytest.approx(
         deviation, rel=0.02
     )
+
+
+def test_both_of_the_convolution_s_glorot_fans_count_its_width():
+    model, setup = toy_setup("model.lstm_units=16", "model.cnn_filters=10")
+    weights = initial_network(model, setup, TrainingFold(np.arange(90), np.arange(0), 0)).body.convolution_kernel
+    assert float(weights.detach().abs().max()) == pytest.approx(math.sqrt(6 / (3 * 32 + 3 * 10)), rel=0.01)
 
 
 def test_orthogonal_is_orthogonal():
@@ -120,7 +127,7 @@ def test_the_yardsticks_match_scikit_learn():
     }
     for name, scores in expected.items():
         np.testing.assert_allclose(
-            fit_together(experiment(f"model={name}", "model.c=2").model, setup, [fold], None)[0].logits,
+            fit_together(experiment(f"model={name}", "model.c=2").branches[0].model, setup, [fold], None)[0].logits,
             scores,
             atol=2e-3,
         )
@@ -128,7 +135,7 @@ def test_the_yardsticks_match_scikit_learn():
 
 @pytest.mark.parametrize("name", ["autoencoder_ann1", "autoencoder_attention"])
 def test_padding_affects_neither_code_nor_loss_and_the_decoder_sees_only_the_code(name):
-    autoencoder = Autoencoder(experiment(f"model={name}").model.autoencoder, 4).eval()
+    autoencoder = Autoencoder(experiment(f"model={name}", "features=mfcc38").branches[0].model.autoencoder, 4).eval()
     frames, lengths = torch.randn(2, 31, 4, requires_grad=True), torch.tensor([8, 31])
     for module in (autoencoder, autoencoder.encoder):
         torch.testing.assert_close(module(frames, lengths)[:1], module(frames[:1, :8], lengths[:1]))

@@ -39,6 +39,10 @@ class AutoencoderClassifier(Model, frozen=True):
         return bool(self.head.refits)
 
     @property
+    def has_epochs(self) -> bool:
+        return True
+
+    @property
     def code_layout(self) -> Layout:
         return Layout("vector", {"code": self.autoencoder.code_units})
 

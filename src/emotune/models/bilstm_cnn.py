@@ -89,6 +89,9 @@ class FrameSteps(nn.Module):
 class TokenSteps(nn.Module):
     """A word's embedding plus that of the bigram it starts. Dropout takes whole tokens."""
 
+    sparse = True
+    """Whether the embedding's gradient is, as in `nn.Embedding`."""
+
     def __init__(self, model: BiLSTMCNN, layout: Layout, width: int) -> None:
         super().__init__()
         self.dropout = MemberDropout(model.input_dropout)
@@ -98,8 +101,12 @@ class TokenSteps(nn.Module):
     def forward(self, ranks: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         if not self.training:
             return look_up(self.embedding, ranks).sum(3), lengths
-        kept = self.dropout(torch.ones_like(ranks, dtype=torch.float32)) > 0
-        return SparseLookup.apply(self.embedding, ranks * kept).sum(3) / (1 - self.dropout.rate), lengths
+        kept = ranks * (self.dropout(torch.ones_like(ranks, dtype=torch.float32)) > 0)
+        if self.sparse:
+            vectors = SparseLookup.apply(self.embedding, kept)
+        else:
+            vectors = look_up(self.embedding, kept) * (kept > 0)[..., None]
+        return vectors.sum(3) / (1 - self.dropout.rate), lengths
 
 
 ENTRIES = {"vector": GroupSteps, "sequence": FrameSteps, "tokens": TokenSteps}
@@ -114,7 +121,7 @@ class Body(Fusable):
         self.entry = ENTRIES[layout.kind](model, layout, width)
         self.first = BiLSTM(model.init, model.step_units, units)
         self.second = BiLSTM(model.init, 2 * units, units)
-        taps = kernel(model.init, CONVOLUTION_WIDTH * 2 * units, filters).chunk(CONVOLUTION_WIDTH)
+        taps = kernel(model.init, 2 * units, filters, CONVOLUTION_WIDTH).chunk(CONVOLUTION_WIDTH)
         self.convolution_kernel = nn.Parameter(torch.cat(taps, 1)[None])
         self.convolution_bias = nn.Parameter(torch.zeros(1, 1, 1, filters))
         self.dense = Dense(model.init, filters * (len(layout.groups) if self.fixed_length else 2), model.dense_units)

@@ -26,17 +26,18 @@ def _uniform(weights: Tensor, limit: float) -> Tensor:
     return weights.uniform_(-limit, limit)
 
 
-INITIALISERS: dict[Initialiser, Callable[[Tensor], Tensor]] = {
-    "random_uniform": lambda w: _uniform(w, 0.05),
-    "glorot_uniform": lambda w: _uniform(w, math.sqrt(6 / sum(w.shape))),
-    "lecun_uniform": lambda w: _uniform(w, math.sqrt(3 / w.shape[0])),
-    "truncated_normal": lambda w: nn.init.trunc_normal_(w, std=0.05, a=-0.1, b=0.1),
-    "orthogonal": nn.init.orthogonal_,
+INITIALISERS: dict[Initialiser, Callable[[Tensor, int, int], Tensor]] = {
+    "random_uniform": lambda w, fan_in, fan_out: _uniform(w, 0.05),
+    "glorot_uniform": lambda w, fan_in, fan_out: _uniform(w, math.sqrt(6 / (fan_in + fan_out))),
+    "lecun_uniform": lambda w, fan_in, fan_out: _uniform(w, math.sqrt(3 / fan_in)),
+    "truncated_normal": lambda w, fan_in, fan_out: nn.init.trunc_normal_(w, std=0.05, a=-0.1, b=0.1),
+    "orthogonal": lambda w, fan_in, fan_out: nn.init.orthogonal_(w),
 }
 
 
-def kernel(init: Initialiser, inputs: int, outputs: int) -> Tensor:
-    return INITIALISERS[init](torch.empty(inputs, outputs))
+def kernel(init: Initialiser, inputs: int, outputs: int, width: int = 1) -> Tensor:
+    """(width * inputs, outputs). Both of a convolution's fans count its width."""
+    return INITIALISERS[init](torch.empty(width * inputs, outputs), width * inputs, width * outputs)
 
 
 def step_mask(lengths: Tensor, steps: int) -> Tensor:
@@ -75,12 +76,13 @@ class MemberDropout(nn.Module):
         super().__init__()
         self.rate = rate
         self.seeds: list[list[int]] = [[0]]
+        self.batch_size = 0
         self.draws = torch.zeros(1, 0)
         self.offsets = np.random.default_rng(0)
 
-    def begin_epoch(self, seeds: list[int], site: int, epoch: int) -> None:
-        self.seeds = [[seed, site] for seed in seeds]
-        self.offsets = np.random.default_rng([site, epoch])
+    def begin_epoch(self, seeds: list[int], site: int, epoch: int, rank: int = 0, batch_size: int = 0) -> None:
+        self.seeds, self.batch_size = [[seed, site] for seed in seeds], batch_size
+        self.offsets = np.random.default_rng([site, epoch, rank])
 
     def mask(self, members: int, shape: tuple[int, ...], device: torch.device) -> Tensor:
         size = math.prod(shape)
@@ -97,10 +99,11 @@ class MemberDropout(nn.Module):
         if not self.training or not self.rate:
             return inputs
         if inputs.dim() == 3:
-            return inputs * self.mask(len(inputs), inputs.shape[1:], inputs.device)
+            return inputs * self.mask(len(inputs), inputs.shape[1:], inputs.device).to(inputs.dtype)
         members, batch, steps, units = inputs.shape
-        # Steps outermost, so that padding to another member's length leaves the mask as it was.
-        return inputs * self.mask(members, (steps, batch, units), inputs.device).transpose(1, 2)
+        # Steps outermost, and a full batch, so that padding to another member's size leaves the mask as it was.
+        mask = self.mask(members, (steps, max(batch, self.batch_size), units), inputs.device)
+        return inputs * mask[:, :, :batch].transpose(1, 2).to(inputs.dtype)
 
 
 def _member_of(ranks: Tensor) -> Tensor:

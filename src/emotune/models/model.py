@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from msgspec import structs
 from torch import Tensor, nn
 
 from emotune.features.feature_set import FeatureSet, Layout
@@ -22,7 +23,17 @@ class Model(Settings, frozen=True):
     """Whether the validated fits give way to one fit on all the development data, instead of forming an ensemble."""
 
     shares_work: ClassVar[bool] = False
-    """Whether jobs on the same development data have a costly stage in common."""
+    """Whether folds of the same development data have a costly stage in common."""
+
+    @property
+    def has_epochs(self) -> bool:
+        """Whether any of it is trained by gradient descent."""
+        return any(part.has_epochs for part in self.parts()[1:])
+
+    def parts(self) -> list["Model"]:
+        """This model and those inside it."""
+        inner = (value for value in structs.astuple(self) if isinstance(value, Model))
+        return [self, *(part for model in inner for part in model.parts())]
 
     def branches(self, features: FeatureSet) -> list[tuple[FeatureSet, "Model"]]:
         """The models to fit, each on its features. Calibration weighs their logits into one answer."""
@@ -47,6 +58,10 @@ class NeuralModel(Model, frozen=True, kw_only=True):
     label_smoothing: Rate = 0.0
     mixup: NonNegative = 0.0
     """Train on blends of two examples, in shares drawn from Beta(mixup, mixup). It applies to vectors only."""
+
+    @property
+    def has_epochs(self) -> bool:
+        return True
 
 
 class SolvedModel(Model, frozen=True):

@@ -68,7 +68,7 @@ def _joined(tensors: list[Tensor]) -> Tensor:
 @torch.no_grad()
 def score_items(network: Network, examples: Examples, items: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Each member's logits for its own items (ascending), with a clip's windows averaged."""
-    device = next(iter(network.state_dict().values())).device
+    like = next(tensor for tensor in network.state_dict().values() if tensor.is_floating_point())
     ordered = [rows[np.argsort(-examples.lengths[rows], kind="stable")] for rows in map(examples.rows_of, items)]
     grid = np.full((len(ordered), max(map(len, ordered))), -1)
     for member, rows in enumerate(ordered):
@@ -78,7 +78,8 @@ def score_items(network: Network, examples: Examples, items: Sequence[np.ndarray
         steps = max(examples.lengths[grid[:, done]].max(), 16) * len(grid)
         batch = slice(done, done := done + max(1, STEPS_PER_BATCH // steps))
         features, lengths = examples.padded(grid[:, batch])
-        logits[:, batch] = network(features.to(device), lengths.to(device)).cpu().numpy()
+        features = features.to(like.device, like.dtype if features.is_floating_point() else None)
+        logits[:, batch] = network(features, lengths.to(like.device)).cpu().double().numpy()
     return [
         examples.by_item(rows, scores[: len(rows)], own)
         for rows, scores, own in zip(ordered, logits, items, strict=True)

@@ -1,76 +1,67 @@
-"""Trackers. They hear of a result only after it is safe on disk, and their failures are reported, not raised."""
+"""The trackers that `logger=` chooses among."""
 
-import os
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
-
-import numpy as np
+from typing import Any, ClassVar
 
 from emotune.files import write_csv
+from emotune.report.session import Record, TrackingSession, mean_curve
+from emotune.report.wandb_session import WandbSession
 from emotune.settings import Settings
-from emotune.terminal import say
+from emotune.training.loggers import Loggers
 
-# Config keys whose values name the user's files or servers.
-PRIVATE = ("path", "output_dir", "cache_dir", "storage")
-TIMEOUT_SECONDS = 20
-
-
-class Record(NamedTuple):
-    name: str
-    config: dict[str, Any]
-    summary: dict[str, Any]
-    curve: list[dict[str, float]]
-    group: str | None = None
-    predictions: Sequence[dict[str, Any]] = ()
-    """Empty for a trial."""
+__all__ = ["Record", "Tracker", "TrackingSession", "mean_curve", "tracking"]
 
 
 class Tracker(Settings, frozen=True):
+    """The base class keeps nothing."""
+
     files: ClassVar[tuple[str, ...]] = ()
     """What it writes in the run's folder under fixed names, which a later run would replace."""
 
-    def send(self, record: Record, folder: Path) -> None:
-        """The base class keeps nothing."""
+    needs_trainer: ClassVar[bool] = False
 
-    def close(self, folder: Path) -> None:
-        pass
-
-
-class TrackingSession(NamedTuple):
-    send: Callable[[Record], None]
-    loggers: Any = None
+    def session(self, folder: Path, config: dict[str, Any]) -> TrackingSession:
+        return TrackingSession(Loggers(folder))
 
 
 @contextmanager
 def tracking(tracker: Tracker, folder: Path, config: dict[str, Any]) -> Iterator[TrackingSession]:
-    """Its `send` gives up for good at the first failure."""
-    is_working = True
-
-    def attempt(action: Any, *arguments: Any) -> None:
-        nonlocal is_working
-        try:
-            if is_working:
-                action(*arguments, folder)
-        except Exception as error:
-            is_working = False
-            say(f"The tracker failed ({type(error).__name__}: {str(error)[:200]}). The results on disk are safe.")
-
+    session = tracker.session(folder, config)
     try:
-        yield TrackingSession(lambda record: attempt(tracker.send, record))
+        yield session
     finally:
-        attempt(tracker.close)
+        session.attempt(session.close)
 
 
 class CsvTracker(Tracker, frozen=True):
     files: ClassVar[tuple[str, ...]] = ("curves.csv",)
 
-    def send(self, record: Record, folder: Path) -> None:
+    def session(self, folder: Path, config: dict[str, Any]) -> TrackingSession:
+        return CsvSession(Loggers(folder))
+
+
+class CsvSession(TrackingSession):
+    def write(self, record: Record) -> None:
         if record.predictions:
-            write_csv(folder / "curves.csv", list(record.curve[0]), record.curve)
+            write_csv(self.loggers.run_folder / "curves.csv", list(record.curve[0]), record.curve)
+
+
+class TensorBoardTracker(Tracker, frozen=True):
+    needs_trainer: ClassVar[bool] = True
+
+    def session(self, folder: Path, config: dict[str, Any]) -> TrackingSession:
+        return TrackingSession(TensorBoardLoggers(folder))
+
+
+class TensorBoardLoggers(Loggers):
+    needs_trainer = True
+
+    def lightning_loggers(self, fit: str) -> list[Any]:
+        from pytorch_lightning.loggers import TensorBoardLogger
+
+        return [TensorBoardLogger(self.folder(fit).parent, name="", version=fit, default_hp_metric=False)]
 
 
 class WandbTracker(Tracker, frozen=True):
@@ -79,72 +70,5 @@ class WandbTracker(Tracker, frozen=True):
     log_predictions: bool
     """Also upload each test item's row, with its file name or text."""
 
-    def send(self, record: Record, folder: Path) -> None:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        import wandb
-
-        # Metadata would carry the command line, and the console the names of files.
-        settings = wandb.Settings(
-            silent=True,
-            console="off",
-            x_disable_meta=True,
-            x_disable_stats=True,
-            x_disable_machine_info=True,
-            x_save_requirements=False,
-            disable_git=True,
-            save_code=False,
-            init_timeout=TIMEOUT_SECONDS,
-        )
-        config = _without_private(record.config)
-        with wandb.init(
-            self.entity,
-            self.project,
-            folder,
-            name=record.name,
-            group=record.group,
-            config=config,
-            mode=_mode(),
-            settings=settings,
-        ) as run:
-            for point in record.curve:
-                run.log(point)
-            run.summary.update(record.summary)
-            if rows := record.predictions:
-                names, codes = np.unique([(row["label"], row["predicted"]) for row in rows], return_inverse=True)
-                true, predicted = codes.reshape(-1, 2).T.tolist()
-                run.log({"confusion_matrix": wandb.plot.confusion_matrix(None, true, predicted, names.tolist())})
-                if self.log_predictions:
-                    run.log({"predictions": wandb.Table(list(rows[0]), [list(map(str, row.values())) for row in rows])})
-
-    def close(self, folder: Path) -> None:
-        if wandb := sys.modules.get("wandb"):
-            wandb.teardown()
-        if any(folder.glob("wandb/offline-run-*")):
-            say(f"W&B is offline. To upload: wandb login && wandb sync {folder / 'wandb'}/offline-run-*")
-
-
-def _mode() -> str:
-    """With no key, W&B would prompt or raise instead of going offline."""
-    from requests.utils import get_netrc_auth
-
-    has_key = os.environ.get("WANDB_API_KEY") or get_netrc_auth(
-        os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
-    )
-    return os.environ.get("WANDB_MODE") or ("online" if has_key else "offline")
-
-
-def _without_private(config: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: _without_private(value) if isinstance(value, Mapping) else value
-        for key, value in config.items()
-        if key.rpartition(".")[2] not in PRIVATE and not (isinstance(value, str) and Path(value).is_absolute())
-    }
-
-
-def mean_curve(curves: Sequence[Sequence[dict[str, float]]]) -> list[dict[str, float]]:
-    points: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for curve in curves:
-        for step, point in enumerate(curve):
-            for key, value in point.items():
-                points[step][key].append(value)
-    return [{key: float(np.mean(values)) for key, values in point.items()} for point in points.values()]
+    def session(self, folder: Path, config: dict[str, Any]) -> TrackingSession:
+        return WandbSession(folder, config, self.project, self.entity, self.log_predictions)

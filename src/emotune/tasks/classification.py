@@ -1,7 +1,7 @@
 """Choosing one of several classes."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -9,14 +9,14 @@ from msgspec import structs
 from torch import Tensor
 
 from emotune.corpora.labels import NON_STRESS, STRESS
-from emotune.settings import Settings
 from emotune.tasks.calibration import Calibration, fit_calibration
 from emotune.tasks.losses import LOSSES, Loss
 from emotune.tasks.scores import uar
 from emotune.tasks.stress import StressRule, best_threshold
+from emotune.tasks.task import Task
 
 
-class Classification(Settings, frozen=True):
+class Classification(Task, frozen=True):
     """Labels are class numbers, and a model's outputs are logits.
 
     A class weighs its share of the data to the power of minus `balance`: 1 makes all classes count equally.
@@ -24,6 +24,8 @@ class Classification(Settings, frozen=True):
 
     classes: tuple[str, ...]
     stress: StressRule | None = None
+
+    metric: ClassVar[str] = "uar"
 
     @property
     def outputs(self) -> int:
@@ -35,16 +37,19 @@ class Classification(Settings, frozen=True):
         return 1 / len(self.classes)
 
     def targets(self, labels: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
-        """(*labels.shape, outputs)"""
         return (np.eye(self.outputs) * (1 - smoothing) + smoothing / self.outputs)[labels]
 
     def weights(self, labels: np.ndarray, balance: float) -> np.ndarray:
-        """One for each label, with a mean of 1."""
         weights = np.bincount(labels)[labels] ** -float(balance)
         return weights * len(labels) / max(weights.sum(), 1e-12)
 
+    def strata(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def missing(self, labels: np.ndarray) -> np.ndarray:
+        return np.setdiff1d(np.arange(self.outputs), labels)
+
     def loss(self, name: Loss) -> Callable[[Tensor, Tensor], Tensor]:
-        """From logits and targets to each example's loss."""
         return LOSSES[name]
 
     def score(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> float:
@@ -52,7 +57,6 @@ class Classification(Settings, frozen=True):
         return float(np.average(logits.argmax(1) == labels, weights=self.weights(labels, balance)))
 
     def objective(self, labels: np.ndarray, logits: np.ndarray) -> float:
-        """The headline, which a search maximises."""
         return uar(labels, logits.argmax(1))
 
     def tempered_loss(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> float:

@@ -1,105 +1,109 @@
 """Fitting an autoencoder without labels, then a head on its codes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from filelock import FileLock
-from pytorch_lightning import LightningModule
+from msgspec import structs
+from torch import Tensor, nn
 
 from emotune.cache import Arrays, fingerprint
 from emotune.features.examples import Examples
+from emotune.features.feature_set import Layout
 from emotune.models.autoencoder import Autoencoder, AutoencoderClassifier, AutoencoderSettings, Encoder
 from emotune.models.model import NeuralModel, State
 from emotune.models.preprocessors import Scaler
 from emotune.parallel import chunked
 from emotune.settings import describe
-from emotune.training.data_module import Batch, FoldsDataModule
+from emotune.tasks.losses import Loss
+from emotune.tasks.task import Task
 from emotune.training.dispatch import fit_together
-from emotune.training.neural import lightning_trainer
+from emotune.training.neural import fit_networks
 from emotune.training.optimizers import Adam
-from emotune.training.setup import BatchSettings, Diverged, Fit, Pruner, TrainingFold, TrainingSetup
-from emotune.training.stepper import Stepper
+from emotune.training.setup import NO_CACHE, BatchSettings, Diverged, Fit, Pruner, TrainingFold, TrainingSetup
 
 # Raise this when the autoencoder's definition changes, so that cached ones are trained again.
 AUTOENCODER_VERSION = 3
 
 
-class AutoencoderModule(LightningModule):
-    def __init__(self, settings: AutoencoderSettings, scaler: Scaler) -> None:
-        super().__init__()
-        self.automatic_optimization = False
-        self.settings, self.scaler, self.autoencoder = settings, scaler, Autoencoder(settings, scaler.width)
-        self.losses: list[float] = []
+class Pretraining(NeuralModel, frozen=True):
+    """The autoencoder as a network like any other, whose one output is an example's error."""
 
-    def configure_optimizers(self) -> None:
-        self.stepper = Stepper(self.autoencoder, 1, Adam(self.settings.lr), 0.0)
+    autoencoder: Any
 
-    def training_step(self, batches: Callable[..., Iterator[Batch]]) -> None:
-        losses = []
-        for batch in batches(self.current_epoch, np.ones(1, bool), self.device):
-            loss = self.autoencoder(self.scaler(batch.features)[0], batch.lengths[0]).mean()
-            self.stepper.step(torch.autograd.grad(loss, self.stepper.parameters), batch.active, self.settings.lr)
-            losses.append(loss.detach())
-        self.losses.append(float(torch.stack(losses).mean()))
-        if not np.isfinite(self.losses[-1]):
-            raise Diverged("The autoencoder's loss became NaN or infinite. Lower model.autoencoder.lr.")
+    def body(self, layout: Layout, width: int, classes: int) -> nn.Module:
+        return Autoencoder(self.autoencoder, width)
+
+
+class Reconstruction(Task, frozen=True):
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    def targets(self, labels: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
+        return np.zeros((len(labels), 1))
+
+    def loss(self, name: Loss) -> Callable[[Tensor, Tensor], Tensor]:
+        return lambda errors, _: errors
+
+    def objective(self, labels: np.ndarray, logits: np.ndarray) -> float:
+        return -float(logits.mean())
 
 
 def fit_autoencoded(
     model: AutoencoderClassifier, setup: TrainingSetup, folds: Sequence[TrainingFold], pruner: Pruner | None
 ) -> list[Fit]:
-    """Jobs that divide the same development data share one autoencoder. It sees no label and no test item."""
+    """Folds that divide the same development data share one autoencoder. It sees no label and no test item."""
     by_pool: dict[bytes, list[int]] = {}
     for index, fold in enumerate(folds):
         by_pool.setdefault(fold.pool, []).append(index)
     fits = {}
     for key, indices in by_pool.items():
         pool = np.frombuffer(key, np.int64)
-        trained = _cached_autoencoder(model.autoencoder, setup, pool)
+        whole = TrainingFold(pool, pool[:0], setup.seed, name=f"{folds[indices[0]].name}_autoencoder")
+        trained = _cached_autoencoder(model.autoencoder, setup, whole)
         state = {name: torch.from_numpy(array) for name, array in trained.items() if name != "losses"}
-        heads = fit_together(
-            model.head,
-            replace(setup, examples=_codes(model, setup.examples, state, pool)),
-            [folds[i] for i in indices],
-            None,
-        )
+        coded = replace(setup, examples=_codes(model, setup.examples, state, pool))
+        heads = fit_together(model.head, coded, [folds[index] for index in indices], None)
         for index, head in zip(indices, heads, strict=True):
             merged = state | {f"body.head.{name}": tensor for name, tensor in head.state.items()}
             fits[index] = replace(head, state=merged, reconstruction=trained["losses"].tolist())
     return [fits[index] for index in range(len(folds))]
 
 
-def _cached_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, pool: np.ndarray) -> Arrays:
-    examples, cache = setup.examples, setup.runtime.cache.section("autoencoders")
-    rows = examples.rows_of(pool, training=True)
-    key = fingerprint(
-        AUTOENCODER_VERSION,
-        describe(settings),
-        setup.seed,
-        examples.values[examples.steps_of(rows)],
-        examples.lengths[rows],
-    )
+def _cached_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, fold: TrainingFold) -> Arrays:
+    """Callbacks and Lightning's loggers are there to watch a fit, so with them it is trained afresh."""
+    is_watched = setup.settings.callbacks or (setup.runtime.loggers and setup.runtime.loggers.needs_trainer)
+    examples, cache = setup.examples, NO_CACHE if is_watched else setup.runtime.cache.section("autoencoders")
+    rows = examples.rows_of(fold.train, training=True)
+    data = examples.values[examples.steps_of(rows)], examples.lengths[rows], examples.version[rows]
+    key = fingerprint(AUTOENCODER_VERSION, describe(settings), setup.settings.trainer_arguments, setup.seed, *data)
     with FileLock(cache.folder / f"{key}.lock") if cache.folder else nullcontext():
         if (trained := cache.get(key)) is None:
-            cache.put(key, trained := train_autoencoder(settings, setup, pool))
+            cache.put(key, trained := train_autoencoder(settings, setup, fold))
     return trained
 
 
-def train_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, pool: np.ndarray) -> Arrays:
-    scaler = Scaler(setup.examples.layout.width)
-    scaler.fit(setup.examples, setup.examples.rows_of(pool, training=True))
-    torch.manual_seed(setup.seed)
-    module = AutoencoderModule(settings, scaler)
-    batches = replace(setup, settings=replace(setup.settings, batches=BatchSettings(settings.batch_size, 1.0)))
-    with lightning_trainer(setup.settings.trainer.accelerator, settings.epochs, []) as trainer:
-        trainer.fit(
-            module, datamodule=FoldsDataModule(NeuralModel(), batches, [TrainingFold(pool, pool[:0], setup.seed)])
-        )
-    state = scaler.state_dict(prefix="preprocessor.") | module.autoencoder.encoder.state_dict(prefix="body.encoder.")
-    return {name: tensor.cpu().numpy() for name, tensor in state.items()} | {"losses": np.array(module.losses)}
+def train_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, fold: TrainingFold) -> Arrays:
+    """The config's optimizer and LightningModule are the head's. The Trainer's arguments and callbacks serve both."""
+    training = replace(
+        setup.settings,
+        trainer=structs.replace(setup.settings.trainer, max_epochs=settings.epochs),
+        batches=BatchSettings(settings.batch_size, 1.0),
+        optimizer=Adam(settings.lr, "constant"),
+        module=None,
+    )
+    unlabelled = replace(setup, labels=np.zeros(len(setup.labels)), task=Reconstruction(), settings=training)
+    try:
+        (fit,) = fit_networks(Pretraining(settings), unlabelled, [fold], None)
+    except Diverged:
+        raise Diverged("The autoencoder's loss became NaN or infinite. Lower model.autoencoder.lr.") from None
+    kept = {name: t.numpy() for name, t in fit.state.items() if name.startswith(("preprocessor.", "body.encoder."))}
+    return kept | {"losses": np.array([point["train_loss"] for point in fit.curve])}
 
 
 @torch.no_grad()

@@ -1,55 +1,71 @@
-"""Checkpoints in the cache, so that the same command continues a long fit after an interruption."""
+"""Checkpoints in the cache, so that the same command continues after an interruption."""
 
 import json
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import Callback
 
-from emotune.cache import Cache
+from emotune.cache import Arrays, fingerprint
+from emotune.models.model import NeuralModel
 from emotune.terminal import say
-from emotune.training.module import ClassifierModule
+from emotune.training.history import History
+from emotune.training.rule_optimizer import RuleOptimizer
+from emotune.training.setup import Fit, TrainingFold, TrainingSetup
 
 
-class Resume(Callback):
-    def __init__(self, cache: Cache, key: str, seconds: float) -> None:
-        self.cache, self.key, self.seconds = cache, key, seconds
-        self.saved_at = time.monotonic()
-        self.has_saved = False
+class Checkpoint:
+    """Of a stack in the middle of its fit."""
 
-    def on_train_start(self, trainer: Any, module: Any) -> None:
+    def __init__(self, history: History, optimizer: RuleOptimizer) -> None:
+        self.history, self.optimizer, self.cache = history, optimizer, history.setup.runtime.checkpoints
+        self.key = checkpoint_key(history.learner.model, history.setup, history.folds) if self.cache.folder else ""
+        self.saved_at, self.has_saved = time.monotonic(), False
+
+    def restore(self) -> None:
         if (entry := self.cache.get(self.key)) is None:
             return
-        for name, tensor in _live_tensors(module).items():
+        for name, tensor in self._live_tensors().items():
             tensor.copy_(torch.from_numpy(entry[name]))
-        record = json.loads(entry["record"].tobytes())
-        module.epochs_done, module.last_epochs = record["epochs_done"], entry["last_epochs"]
-        module.stepper.counts = entry["counts"]
-        for index, fit in enumerate(module.fits):
-            prefix = f"fit{index}."
-            fit.state = {n.removeprefix(prefix): torch.from_numpy(a) for n, a in entry.items() if n.startswith(prefix)}
-            fit.logits, (fit.choice, fit.curve) = entry[f"logits{index}"], record["fits"][index]
-            fit.path = list(entry[f"path{index}"])
-        say(f"Resuming a fit after epoch {module.epochs_done}.")
+        self.optimizer.param_groups[0]["steps"] = entry["steps"].tolist()
+        self.history.epochs_done, self.history.last_epochs = int(entry["epochs_done"]), entry["last_epochs"]
+        self.history.fits = unpacked(entry)
+        say(f"Resuming a fit after epoch {self.history.epochs_done}.")
 
-    def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
-        is_last = not module.running.any()
-        if time.monotonic() - self.saved_at < self.seconds and not (is_last and self.has_saved):
+    def save_if_due(self) -> None:
+        history = self.history
+        is_due = time.monotonic() - self.saved_at >= history.setup.settings.trainer.checkpoint_seconds
+        if not self.cache.folder or not (is_due or (self.has_saved and not history.running.any())):
             return
-        record = {"epochs_done": module.epochs_done, "fits": [(fit.choice, fit.curve) for fit in module.fits]}
-        entry = {name: tensor.cpu().numpy() for name, tensor in _live_tensors(module).items()}
-        entry |= {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)}
-        entry |= {"last_epochs": module.last_epochs, "counts": module.stepper.counts}
-        for index, fit in enumerate(module.fits):
-            entry |= {f"fit{index}.{name}": tensor.numpy() for name, tensor in fit.state.items()}
-            entry[f"logits{index}"] = fit.logits
-            entry[f"path{index}"] = np.array(fit.path)
-        self.cache.put(self.key, entry)
+        entry: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in self._live_tensors().items()}
+        entry |= {"epochs_done": history.epochs_done, "last_epochs": history.last_epochs}
+        self.cache.put(self.key, entry | {"steps": self.optimizer.param_groups[0]["steps"]} | packed(history.fits))
         self.saved_at, self.has_saved = time.monotonic(), True
 
+    def _live_tensors(self) -> dict[str, torch.Tensor]:
+        pairs = map(self.optimizer.slots, self.optimizer.param_groups[0]["params"])
+        slots = {f"slot{i}.{j}": slot for i, pair in enumerate(pairs) for j, slot in enumerate(pair)}
+        return slots | self.history.learner.state_dict()
 
-def _live_tensors(module: ClassifierModule) -> dict[str, torch.Tensor]:
-    slots = {f"slot{i}.{j}": slot for i, pair in enumerate(module.stepper.slots) for j, slot in enumerate(pair)}
-    return slots | {f"network.{name}": tensor for name, tensor in module.network.state_dict().items()}
+
+def checkpoint_key(model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> str:
+    return fingerprint(setup.identity(model), [(fold.train, fold.validation, fold.seed, fold.choice) for fold in folds])
+
+
+def packed(fits: Sequence[Fit]) -> Arrays:
+    entry = {"fits": np.frombuffer(json.dumps([(fit.choice, fit.curve) for fit in fits]).encode(), np.uint8)}
+    for index, fit in enumerate(fits):
+        entry |= {f"fit{index}.{name}": tensor.numpy() for name, tensor in fit.state.items()}
+        entry |= {f"logits{index}": fit.logits, f"path{index}": np.array(fit.path)}
+    return entry
+
+
+def unpacked(entry: Arrays) -> list[Fit]:
+    fits = []
+    for index, (choice, curve) in enumerate(json.loads(entry["fits"].tobytes())):
+        prefix = f"fit{index}."
+        state = {name.removeprefix(prefix): torch.from_numpy(a) for name, a in entry.items() if name.startswith(prefix)}
+        fits.append(Fit(state, choice, entry[f"logits{index}"], curve, list(entry[f"path{index}"])))
+    return fits

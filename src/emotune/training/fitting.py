@@ -6,19 +6,22 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import torch
 
+from emotune.errors import UserError
 from emotune.models.model import Model
 from emotune.parallel import core_count, map_unordered, single_threaded
 from emotune.terminal import progress
 from emotune.training.autoencoding import fit_autoencoded
 from emotune.training.dispatch import fit_together
+from emotune.training.isolation import isolated
 from emotune.training.neural import fit_networks
 from emotune.training.setup import Choice, Fit, Pruner, TrainingFold, TrainingSetup
 from emotune.training.solved import fit_solved
 
 # Beyond this a stack's weights and activations outgrow the processor's cache.
 MAX_STACK = 6
-FOLDS_BEFORE_JUDGING = 2
+FOLDS_BEFORE_PRUNING = 2
 
 fit_together.register(fit_networks)
 fit_together.register(fit_solved)
@@ -28,29 +31,51 @@ fit_together.register(fit_autoencoded)
 def fit_folds(
     model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold], title: str, pruner: Pruner | None = None
 ) -> list[Fit]:
-    """Shares the folds among the cores, in stacks where the model allows."""
-    if pruner:
-        return _fit_pruned(model, setup, folds, pruner)
-    workers = 1 if setup.settings.trainer.accelerator == "gpu" else setup.runtime.workers or core_count()
-    stacks = workers * math.ceil(len(folds) / (workers * MAX_STACK)) if model.stackable else len(folds)
-    if model.shares_work:  # so that no worker waits for the part that another is fitting
-        stacks = len({fold.pool for fold in folds})
-    groups = np.array_split(np.arange(len(folds)), min(stacks, len(folds)))
-    fits: dict[int, Fit] = {}
-    with progress(title, len(folds)) as advance, single_threaded():
-        for group, results in map_unordered(partial(_fit_group, model, setup, folds), groups, workers):
-            fits |= zip(group.tolist(), results, strict=True)
-            advance(len(group))
+    """Shares the folds among the cores, in stacks where the model and the loop allow."""
+    on_gpu = setup.settings.trainer.accelerator == "gpu"
+    if on_gpu and not torch.cuda.is_available():
+        raise UserError("trainer.accelerator=gpu, but PyTorch sees no CUDA device. Use trainer.accelerator=cpu.")
+    if (loggers := setup.runtime.loggers) and model.has_epochs:
+        folds = [replace(fold, name=loggers.new_fit("fit" if len(fold.validation) else "refit")) for fold in folds]
+    with isolated(on_gpu), single_threaded():
+        if pruner:
+            return _fit_pruned(model, setup, folds, pruner)
+        groups, workers = _groups(model, setup, folds)
+        fits: dict[int, Fit] = {}
+        with progress(title, len(folds)) as advance:
+            for group, results in map_unordered(partial(_fit_group, model, setup, folds), groups, workers):
+                fits |= zip(group.tolist(), results, strict=True)
+                advance(len(group))
     return [fits[index] for index in range(len(folds))]
 
 
+def _groups(model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> tuple[list[np.ndarray], int]:
+    """The folds that are fitted together, and the number of worker processes."""
+    workers = 1 if setup.settings.trainer.accelerator == "gpu" else setup.runtime.workers or core_count()
+    count = workers * math.ceil(len(folds) / (workers * MAX_STACK)) if _stacks(model, setup) else len(folds)
+    if model.shares_work:  # so that no worker waits for the part that another is fitting
+        count = len({fold.pool for fold in folds})
+    if setup.uses_trainer and model.has_epochs:
+        from emotune.training.distributed import process_count
+
+        if process_count(setup.settings) > 1:  # the ranks start once, for all the folds
+            count = workers = 1
+        if setup.settings.runs_own_code:  # whose effects a worker would keep to itself
+            workers = 1
+    return np.array_split(np.arange(len(folds)), min(count, len(folds))), workers
+
+
+def _stacks(model: Model, setup: TrainingSetup) -> bool:
+    return model.stackable and not setup.uses_trainer
+
+
 def _fit_pruned(model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold], pruner: Pruner) -> list[Fit]:
-    if model.stackable:
+    if _stacks(model, setup):
         return fit_together(model, setup, folds, pruner)
-    fits = fit_together(model, setup, folds[:FOLDS_BEFORE_JUDGING], None)
+    fits = fit_together(model, setup, folds[:FOLDS_BEFORE_PRUNING], None)
     if 0 in pruner.steps and len(folds) > len(fits):
         pruner.judge(0, [fit.logits for fit in fits])
-    return fits + fit_together(model, setup, folds[FOLDS_BEFORE_JUDGING:], None)
+    return fits + fit_together(model, setup, folds[FOLDS_BEFORE_PRUNING:], None)
 
 
 def _fit_group(model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold], group: np.ndarray) -> list[Fit]:
@@ -60,12 +85,12 @@ def _fit_group(model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold]
 def training_fold(
     setup: TrainingSetup, train: np.ndarray, validation: np.ndarray, seed: Sequence[int], choice: Choice | None = None
 ) -> TrainingFold:
-    """A fold on `data.train_size` of each class in `train`."""
-    random = np.random.default_rng(seed)
+    """A fold on `data.train_size` of `train`, taken from each of the task's strata."""
+    random, share = np.random.default_rng(seed), setup.settings.batches.train_size
     fold = TrainingFold(train, validation, int(random.integers(2**31)), choice or {})
-    if setup.settings.batches.train_size == 1:
+    if share == 1:
         return fold
     shuffled = random.permutation(train)
-    by_class = (shuffled[setup.labels[shuffled] == label] for label in range(setup.task.outputs))
-    kept = [items[: math.ceil(setup.settings.batches.train_size * len(items))] for items in by_class]
-    return replace(fold, train=np.sort(np.concatenate(kept)))
+    strata = setup.task.strata(setup.labels[shuffled])
+    parts = (shuffled[strata == stratum] for stratum in np.unique(strata))
+    return replace(fold, train=np.sort(np.concatenate([items[: math.ceil(share * len(items))] for items in parts])))

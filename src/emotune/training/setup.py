@@ -6,15 +6,17 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
-from msgspec import Meta
+from msgspec import Meta, to_builtins
 
 from emotune.cache import Cache, fingerprint
 from emotune.errors import UserError
 from emotune.features.examples import Examples
 from emotune.models.model import State
 from emotune.settings import Count, NonNegative, Settings, Share, describe
-from emotune.tasks.classification import Classification
-from emotune.training.optimizers import Optimizer
+from emotune.tasks.task import Task
+from emotune.training.components import Component, names_own_code
+from emotune.training.loggers import Loggers
+from emotune.training.optimizers import Optimizer, TorchOptimizer
 
 NO_CACHE = Cache(None)
 Choice = dict[str, float]
@@ -47,6 +49,28 @@ class TrainingSettings:
     trainer: TrainerSettings
     batches: BatchSettings
     optimizer: Optimizer
+    trainer_arguments: dict[str, Any] = field(default_factory=dict)
+    """The keys under `trainer` that go to Lightning's Trainer as they are."""
+    callbacks: tuple[Component, ...] = ()
+    module: Component | None = None
+    """A subclass of NetworkModule to train with."""
+    logger_needs_trainer: bool = False
+
+    @property
+    def loop(self) -> Literal["stacked", "trainer"]:
+        return "trainer" if self.needs_trainer or self.logger_needs_trainer else "stacked"
+
+    @property
+    def needs_trainer(self) -> bool:
+        """Even where nothing is logged, as in a search's trials."""
+        return bool(self.trainer_arguments or self.callbacks or self.module or self.optimizer.needs_trainer)
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether the Trainer is given a class of the user's."""
+        optimizer = self.optimizer.component if isinstance(self.optimizer, TorchOptimizer) else None
+        parts = filter(None, (*self.callbacks, self.module, optimizer))
+        return names_own_code(self.trainer_arguments) or not all(part.is_stock for part in parts)
 
 
 @dataclass(frozen=True)
@@ -56,7 +80,7 @@ class Runtime:
     cache: Cache = NO_CACHE
     checkpoints: Cache = NO_CACHE
     workers: int | None = None
-    loggers: Any = None
+    loggers: Loggers | None = None
 
 
 @dataclass(frozen=True)
@@ -65,14 +89,18 @@ class TrainingSetup:
 
     examples: Examples
     labels: np.ndarray
-    task: Classification
+    task: Task
     settings: TrainingSettings
     runtime: Runtime
     seed: int = 0
 
+    @property
+    def uses_trainer(self) -> bool:
+        return self.settings.needs_trainer or bool(self.runtime.loggers and self.runtime.loggers.needs_trainer)
+
     def identity(self, model: Settings) -> str:
-        parts = model, self.settings.trainer, self.settings.batches, self.settings.optimizer
-        return fingerprint(self.examples.fingerprint, self.labels, [describe(part) for part in parts])
+        kinds = describe(model), describe(self.settings.optimizer)
+        return fingerprint(self.examples.fingerprint, self.labels, kinds, to_builtins(self.settings))
 
     def weights(self, labels: np.ndarray) -> np.ndarray:
         return self.task.weights(labels, self.settings.trainer.balance)
@@ -90,6 +118,8 @@ class TrainingFold:
     seed: int
     choice: Choice = field(default_factory=dict)
     """Empty leaves it to validation."""
+    name: str = "fit"
+    """In logs and in the run's folder."""
 
     @property
     def pool(self) -> bytes:

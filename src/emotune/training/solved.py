@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn import config_context
 
 from emotune.errors import UserError
 from emotune.models.model import SolvedModel
@@ -20,6 +19,9 @@ def fit_solved(
 
 
 def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
+    from sklearn import config_context
+    from sklearn.exceptions import ConvergenceWarning
+
     examples = setup.examples
     rows = examples.rows_of(fold.train, training=True)
     labels = setup.labels[examples.item[rows]]
@@ -28,11 +30,14 @@ def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
     preprocessor = model.preprocessor(examples.layout)
     preprocessor.fit(examples, rows)
     matrix, fixed = design_matrix(preprocessor, examples, rows)
-    if len(absent := np.setdiff1d(np.arange(setup.task.outputs), labels)):  # no clip of theirs has a transcript
+    if len(absent := setup.task.missing(labels)):  # no clip of theirs has a transcript
         matrix, labels = with_blank_rows(matrix, len(absent)), np.concatenate([labels, absent])
     cs = [fold.choice["c"]] if fold.choice else model.candidates(examples.layout)
     # A weak end of the path may not converge; validation judges it. Settings and features were checked long before.
-    with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True, skip_parameter_validation=True):
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        config_context(assume_finite=True, skip_parameter_validation=True),
+    ):
         path = model.solve(matrix, labels, setup.weights(labels), setup.task.outputs, cs)
     network = Network(model, examples.layout, len(cs) * setup.task.outputs, preprocessor)
     network.take(network.state_dict() | {f"body.{name}": value for name, value in (path | fixed).items()})

@@ -1,0 +1,2 @@
+progress_bar:
+  _target_: pytorch_lightning.callbacks.TQDMProgressBar

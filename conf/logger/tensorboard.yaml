@@ -1,0 +1,1 @@
+_target_: emotune.report.tracking.TensorBoardTracker

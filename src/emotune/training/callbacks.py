@@ -1,0 +1,56 @@
+"""The callbacks of one fit: the config's, and the one that keeps its history."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+
+from emotune.training.components import Component
+from emotune.training.history import History
+from emotune.training.setup import TrainingFold
+
+
+class Recorder(Callback):
+    """It is no part of the module, so that a subclass may override any of the module's hooks."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
+
+    def on_fit_start(self, trainer: Trainer, module: Any) -> None:
+        module.fuse(trainer.strategy.root_device.type == "cpu" and trainer.precision == "32-true")
+
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
+        module.begin_epoch(trainer.current_epoch, trainer.global_rank)
+
+    def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        history = self.history
+        history.epochs_done += 1
+        (metrics,) = module.training_metrics([0])
+        history.require_finite(list(metrics.values()))
+        if history.epochs_done % (trainer.check_val_every_n_epoch or 1) == 0:
+            history.record(0, metrics, self._logits(trainer, module))
+        is_over = trainer.strategy.reduce_boolean_decision(not history.running[0], all=False)
+        trainer.should_stop = trainer.should_stop or is_over
+
+    def _logits(self, trainer: Trainer, module: Any) -> np.ndarray:
+        step, logits = module.validated or (None, None)
+        return logits if step == trainer.global_step else self.history.validate([0])[0]
+
+
+def callbacks_for(fold: TrainingFold, components: tuple[Component, ...], folder: Path) -> list[Callback]:
+    callbacks = []
+    for component in components:
+        callback = component.make()
+        # A refit has no validation set, and it already knows at which epoch the validated fits stopped.
+        is_blind = not len(fold.validation) and str(getattr(callback, "monitor", "")).startswith("val")
+        if isinstance(callback, EarlyStopping) and (is_blind or fold.choice):
+            continue
+        if isinstance(callback, ModelCheckpoint):
+            given = Path(component.arguments.get("dirpath") or "checkpoints").expanduser()
+            callback.dirpath = str(given / fold.name if given.is_absolute() else folder / given)
+            if is_blind:  # it keeps the last epoch instead
+                callback.monitor, callback.save_top_k = None, min(callback.save_top_k, 1)
+        callbacks.append(callback)
+    return callbacks

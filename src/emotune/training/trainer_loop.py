@@ -1,0 +1,171 @@
+"""Fitting networks under Lightning's Trainer, one fold at a time."""
+
+import inspect
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import Checkpoint, ModelSummary, ProgressBar
+from pytorch_lightning.loggers import Logger
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from emotune.errors import UserError
+from emotune.models.model import NeuralModel
+from emotune.terminal import say
+from emotune.training.callbacks import Recorder, callbacks_for
+from emotune.training.checkpoint import checkpoint_key, packed, unpacked
+from emotune.training.components import instantiated, refuse_unknown
+from emotune.training.data_module import FoldDataModule
+from emotune.training.distributed import in_processes, placement, process_count
+from emotune.training.history import History
+from emotune.training.loggers import Loggers
+from emotune.training.module import NetworkModule
+from emotune.training.setup import NO_CACHE, Fit, TrainerSettings, TrainingFold, TrainingSettings, TrainingSetup
+
+WITHOUT_EFFECT = {
+    "callbacks": "Name each as +callbacks.NAME._target_=CLASS.",
+    "default_root_dir": "Each fit has a folder of its own in output_dir.",
+    "limit_predict_batches": "The Trainer only fits.",
+    "limit_test_batches": "The Trainer only fits, and the whole test set is scored afterwards.",
+    "reload_dataloaders_every_n_epochs": "Every epoch draws its own batches.",
+}
+# Lightning's advice on what is settled here: the features are in memory, and the accelerator is the user's choice.
+NEEDLESS_WARNINGS = r".*(does not have many workers|available but not used|isinstance\(treespec, LeafSpec\))"
+
+
+def check(settings: TrainingSettings) -> None:
+    """Refuses what the Trainer would, before any features are extracted."""
+    arguments = settings.trainer_arguments
+    known = [*TrainerSettings.__struct_fields__, *inspect.signature(Trainer).parameters]
+    refuse_unknown(arguments, known, "trainer", "the Trainer")
+    for name in sorted(WITHOUT_EFFECT.keys() & arguments.keys()):
+        raise UserError(f"trainer.{name} would have no effect. {WITHOUT_EFFECT[name]}")
+    process_count(settings)
+    for callback in settings.callbacks:
+        callback.require(Callback)
+    if settings.module:
+        settings.module.require(NetworkModule, "model", "setup", "folds")
+
+
+def fit_with_trainer(model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> list[Fit]:
+    """After an interruption the finished fits are reused, unless they ran code that may have been edited since."""
+    cache = NO_CACHE if setup.settings.runs_own_code else setup.runtime.checkpoints
+    keys = [checkpoint_key(model, setup, [fold]) if cache.folder else "" for fold in folds]
+    fits = {index: unpacked(entry)[0] for index, key in enumerate(keys) if (entry := cache.get(key))}
+    if fits:
+        say(f"Reusing {len(fits)} finished fit(s).")
+    if pending := [index for index in range(len(folds)) if index not in fits]:
+        work = partial(_fit_each, model, setup, [folds[index] for index in pending])
+        with in_processes(work, setup.settings) as results:
+            for index, fit in zip(pending, results, strict=True):
+                cache.put(keys[index], packed([fit]))
+                fits[index] = fit
+    return [fits[index] for index in range(len(folds))]
+
+
+def _fit_each(model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold], rank: int) -> Iterator[Fit]:
+    for fold in folds:
+        with TemporaryDirectory() as scratch, _in_plain_words():
+            fit = _fit(model, setup, fold, setup.runtime.loggers or Loggers(Path(scratch)), rank)
+        yield fit
+
+
+def _fit(model: NeuralModel, setup: TrainingSetup, fold: TrainingFold, loggers: Loggers, rank: int) -> Fit:
+    own = setup.settings.module
+    module: NetworkModule = own.make(model, setup, [fold]) if own else NetworkModule(model, setup, [fold])
+    history = History(module)
+    trainer = _trainer(setup.settings, fold, loggers, Recorder(history), rank)
+    trainer.fit(module, datamodule=FoldDataModule(model, setup, fold))
+    if not history.epochs_done:
+        raise UserError("The Trainer ran no epoch. Check its limits, such as trainer.max_steps.")
+    (fit,) = history.fits
+    module.to("cpu", torch.float32)
+    if not history.keeps_best(0) or not fit.curve:
+        # The last epoch may have gone unvalidated, and a callback may have put averaged weights in at the end.
+        if fit.curve and fit.curve[-1]["epoch"] == history.epochs_done:
+            del fit.curve[-1:], fit.path[-1:]
+        history.record(0, module.training_metrics([0])[0], history.validate([0])[0])
+    fit.state = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in fit.state.items()}
+    return history.finished()[0]
+
+
+def _trainer(
+    settings: TrainingSettings, fold: TrainingFold, loggers: Loggers, recorder: Recorder, rank: int
+) -> Trainer:
+    folder = loggers.folder(fold.name)
+    callbacks = [recorder, *callbacks_for(fold, settings.callbacks, folder)]
+    defaults = {
+        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
+        "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in callbacks),
+        "enable_model_summary": any(isinstance(callback, ModelSummary) for callback in callbacks),
+        "num_sanity_val_steps": 0,
+        "log_every_n_steps": 1,
+    }
+    arguments = defaults | instantiated(settings.trainer_arguments, "trainer")
+    if not len(fold.validation):
+        arguments |= {"limit_val_batches": 0, "num_sanity_val_steps": 0}
+    if fold.choice:
+        arguments |= {"min_epochs": None, "min_steps": None}
+    named = arguments.pop("logger", None)
+    every_logger = [
+        *(loggers.lightning_loggers(fold.name) if rank == 0 else ()),
+        *([LiveLogger(loggers, fold.name, rank)] if loggers.is_live else ()),
+        *(named if isinstance(named, list) else [named] if isinstance(named, Logger) else ()),
+    ]
+    try:
+        return Trainer(
+            **placement(settings, arguments, rank),
+            max_epochs=settings.trainer.max_epochs,
+            callbacks=callbacks,
+            logger=every_logger or named or False,
+            default_root_dir=folder,
+            reload_dataloaders_every_n_epochs=1,
+        )
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The Trainer refuses its arguments: {error}") from error
+
+
+class LiveLogger(Logger):
+    """Passes on whatever the module and the callbacks log."""
+
+    name, version = "", ""
+
+    def __init__(self, loggers: Loggers, fit: str, rank: int) -> None:
+        super().__init__()
+        self.loggers, self.fit, self.rank = loggers, fit, rank
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        counted = {"epoch": metrics["epoch"] + 1} if "epoch" in metrics else {}  # curves count epochs from 1
+        if self.rank == 0:
+            self.loggers.log(self.fit, {name: float(value) for name, value in metrics.items()} | counted)
+
+    def log_hyperparams(self, *arguments: Any, **options: Any) -> None:
+        """The tracker has the config."""
+
+
+@contextmanager
+def _in_plain_words() -> Iterator[None]:
+    """Without Lightning's banners, which every fit would repeat. Warnings, the user's above all, are left alone."""
+    banners = [logging.getLogger(f"{name}.utilities.rank_zero") for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in banners]
+    try:
+        for logger in banners:
+            logger.setLevel(logging.WARNING)
+        warnings.filterwarnings("ignore", NEEDLESS_WARNINGS)
+        yield
+    except SystemExit as ending:  # Lightning's answer to Ctrl-C
+        raise KeyboardInterrupt from ending
+    except (MisconfigurationException, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not str(error).startswith("Early stopping conditioned on"):
+            raise
+        raise UserError(f"Lightning refuses these settings: {error}") from error
+    finally:
+        for logger, level in zip(banners, levels, strict=True):
+            logger.setLevel(level)
