@@ -23,14 +23,14 @@ _TIME = (
     r"(?:seg|segment|clip|utt|utterance|audio|time|t|sample|frame|ms|sec)?(?:{})(?:time|timestamp|ts|at|pos)?"
     rf"(?:in)?(?:{'|'.join(UNITS)})?"
 )
-_PERSON = r"(?:speaker|spk|spkr|actor|talker|subject|subj|participant|patient|person)"
+PERSON = r"(?:speaker|spk|spkr|actor|talker|subject|subj|participant|patient|person)"
 # Matched against the name without its spacing and punctuation.
 _OTHER_NAMES = {
     "path": r"(?:audio|wav|wave|sound|clip|recording)?(?:file|path|filename|filepath)s?|audio|wav|clip|recording|fname",
     "text": r"transcripts?|transcriptions?|utterance|sentence",
     "label": r"(?:gt|gold|true)?(?:emotion|emo|class|category|target|labels?)(?:label|name|class)?",
-    "speaker": rf"{_PERSON}s?(?:id|name|code|no|nr|num|number|label|idx|index)?|id{_PERSON}|clientid",
-    "sex": rf"{_PERSON}?(?:sex|gender)",
+    "speaker": rf"{PERSON}s?(?:id|name|code|no|nr|num|number|label|idx|index)?|id{PERSON}|clientid",
+    "sex": rf"{PERSON}?(?:sex|gender)",
     "stress": r"(?:is)?stress(?:ed|label)?",
     "split": r"(?:data)?(?:split|set|subset|partition)(?:name)?",
     "start": _TIME.format("start|begin|beg|onset") + "|tmin|xmin",

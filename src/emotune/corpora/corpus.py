@@ -31,6 +31,11 @@ class Corpus(Settings, frozen=True, kw_only=True):
     """Its speaker 03 is not another corpus's 03. A user's tables and folders may well hold the same people."""
     usual_scenario: ClassVar[str | None] = None
     """`1` for a corpus that the paper's first scenario suits, `words` for spoken words."""
+    file_names: ClassVar[str | None] = None
+    """A `speaker_pattern` that only this corpus's recordings match, by which `emotune train PATH` knows it."""
+    tables: ClassVar[tuple[str, ...]] = ()
+    """Those that come with it. A corpus of text is known by them, and by the first one's `first_line`."""
+    first_line: ClassVar[str] = ""
 
     def load(self, cache_dir: Path, words: bool = False) -> list[Item]:
         root = self.locate(cache_dir)

@@ -19,6 +19,7 @@ KNOWN_FAULTS = {
 
 class CremaD(Corpus, frozen=True):
     usual_scenario: ClassVar[str] = "1"
+    file_names: ClassVar[str] = r"^(1\d{3})_[A-Z]{3}_(?:ANG|DIS|FEA|HAP|NEU|SAD)_\w+$"
 
     def read(self, root: Path) -> list[Item]:
         pattern = rf"(\d{{4}})_([A-Z]{{3}})_({'|'.join(EMOTIONS)})_(\w+)"

@@ -12,6 +12,7 @@ from emotune.corpora.manifest import read_manifest
 
 class Dreaddit(Corpus, frozen=True):
     may_lack_audio: ClassVar[bool] = True
+    tables: ClassVar[tuple[str, ...]] = ("dreaddit-train.csv", "dreaddit-test.csv")
 
     def read(self, root: Path) -> list[Item]:
         return [

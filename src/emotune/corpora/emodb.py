@@ -25,6 +25,7 @@ SENTENCES = {
 
 class EmoDB(Corpus, frozen=True):
     usual_scenario: ClassVar[str] = "1"
+    file_names: ClassVar[str] = r"^(03|08|09|1[0-6])[ab]\d\d[WLEAFTN][a-z]$"
 
     def read(self, root: Path) -> list[Item]:
         return [

@@ -12,6 +12,7 @@ OFFICIAL_TEST_TAKES = 5
 
 class Fsdd(Corpus, frozen=True):
     usual_scenario: ClassVar[str] = "words"
+    file_names: ClassVar[str] = r"^\d_(george|jackson|lucas|nicolas|theo|yweweler)_\d+$"
 
     def read(self, root: Path) -> list[Item]:
         return [

@@ -19,6 +19,8 @@ COLUMNS = ("text", "labels", "id")
 class GoEmotions(Corpus, frozen=True):
     may_lack_audio: ClassVar[bool] = True
     usual_scenario: ClassVar[str] = "1"
+    tables: ClassVar[tuple[str, ...]] = ("train.tsv", "dev.tsv", "test.tsv")
+    first_line: ClassVar[str] = r"^[^\t]+\t\d+(,\d+)*\t[a-z\d]{7}\s*$"
 
     def read(self, root: Path) -> list[Item]:
         items = []

@@ -12,6 +12,7 @@ from emotune.corpora.manifest import read_manifest
 class Meld(Corpus, frozen=True):
     may_lack_audio: ClassVar[bool] = True
     usual_scenario: ClassVar[str] = "1"
+    tables: ClassVar[tuple[str, ...]] = ("train_sent_emo.csv", "dev_sent_emo.csv", "test_sent_emo.csv")
 
     def read(self, root: Path) -> list[Item]:
         return [

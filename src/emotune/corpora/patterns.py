@@ -21,12 +21,16 @@ def with_pattern(
     def found(item: Item) -> Item:
         if item.path is None:
             return item.failing(f"it names no recording for {key} to read. Fill in its path.")
-        match = expression.search(below(item.path, folder).as_posix() if "/" in pattern else item.path.stem)
+        match = expression.search(searched(below(item.path, folder), pattern))
         if value := match and match[1 if expression.groups else 0]:
             return item.having(**{field: spelling(value)})
         return item.failing(f"its name does not match {key}. Rename it or widen the pattern.")
 
     return list(map(found, items))
+
+
+def searched(path: Path, pattern: str) -> str:
+    return path.as_posix() if "/" in pattern else path.stem
 
 
 def below(path: Path, folder: Path) -> Path:

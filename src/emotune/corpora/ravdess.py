@@ -13,6 +13,7 @@ SENTENCES = ("Kids are talking by the door.", "Dogs are sitting by the door.")
 
 class Ravdess(Corpus, frozen=True):
     usual_scenario: ClassVar[str] = "1"
+    file_names: ClassVar[str] = r"^0[1-3]-0[12]-0[1-8]-0\d-0[12]-0\d-(\d\d)$"
 
     def read(self, root: Path) -> list[Item]:
         # 03-01 is audio-only speech; the full release repeats each take as video, and adds song.

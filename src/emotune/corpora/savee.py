@@ -12,6 +12,7 @@ EMOTIONS = {"a": "anger", "d": "disgust", "f": "fear", "h": "happy", "n": "neutr
 
 class Savee(Corpus, frozen=True):
     usual_scenario: ClassVar[str] = "1"
+    file_names: ClassVar[str] = r"(?:^|/)(DC|JE|JK|KL)[/_](?:[adfhn]|sa|su)\d\d\.\w+$"
 
     def read(self, root: Path) -> list[Item]:
         return [

@@ -11,6 +11,7 @@ from emotune.corpora.labels import canonical
 
 class Tess(Corpus, frozen=True):
     usual_scenario: ClassVar[str] = "1"
+    file_names: ClassVar[str] = r"^([OY])AF?_[a-z]+_(?:angry|disgust|fear|happy|neutral|sad|ps)$"
 
     def read(self, root: Path) -> list[Item]:
         # The first letter alone tells the speaker: a mistyped prefix must not become a third one.

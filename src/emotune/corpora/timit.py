@@ -17,6 +17,7 @@ class Timit(Corpus, frozen=True):
     min_count: Count = 250
 
     usual_scenario: ClassVar[str] = "words"
+    file_names: ClassVar[str] = r"(?i)(?:^|[/-])([fm][a-z]{3}\d)/s[aix]\d+\.[^/]+$"
 
     def read(self, root: Path) -> list[Item]:
         recordings = {_sentence(path): path for path in reversed(find_files(root))}

@@ -1,0 +1,5 @@
+_target_: emotune.corpora.emotale.EmoTale
+name: emotale
+path: null
+labels: null
+speakers: null
