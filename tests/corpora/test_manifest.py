@@ -125,6 +125,7 @@ def test_any_text_survives_being_written_and_read(tmp_path_factory, texts):
     [
         ("start_time,end_time", "0.5,2"),
         ("startMs,endMs", "500,2000"),
+        ("start (ms),end (ms)", '\uff15\uff10\uff10,"2,000.0"'),
         ("onset,offset", "0.5,2"),
         ("offset,duration", "0.5,1.5"),
         ("start,duration_ms", "500 ms,1500"),

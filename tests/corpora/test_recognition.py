@@ -58,7 +58,7 @@ def content(items, root):
         ("savee", ["DC/a01.wav", "KL/sa01.wav", "KL/a01.wav"]),
         ("emotale", ["wav/DK_004_A_5.wav"]),
         ("folders", ["sad/03a01Fa.wav", "fear/16b10Ab.wav"]),
-        ("folders", ["high/03a01Fa.wav", "high/16a01Wa.wav", "low/16b10Ta.wav"]),
+        ("folders", ["high/03a01Fa.wav", "high/16a01Wa.wav", "low/16a01Ta.wav"]),
     ],
 )
 def test_a_known_corpus_is_told_unless_it_was_sorted_anew(tmp_path, option, names):

@@ -34,7 +34,7 @@ def decode(path: Path) -> str:
     reading = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
     text = str(reading or "")
     odd = _odd_word(text) if reading and reading.encoding == "cp1252" else None
-    if reading is None or odd or "\0" in text:
+    if reading is None or odd or "\0" in text[:8]:  # UTF-16 without its mark is valid UTF-8
         place = f" (see line {len(text[: text.index(odd) + 1].splitlines())})" if odd else ""
         raise UserError(
             f"{path} is not in UTF-8, UTF-16 or Windows-1252, or mixes them{place}. "
