@@ -99,7 +99,7 @@ class Bench:
         folder = self.work / name
         if not (folder / "metrics.json").exists():
             with (self.work / "log.txt").open("a") as log, redirect_stdout(log), redirect_stderr(log):
-                run(command, [*arguments, f"output_dir={folder}", "overwrite=true", "logger=none"])
+                run(command, [*arguments, f"output_dir={folder}", "logger=none"])
         return json.loads((folder / "metrics.json").read_text()) | {"folder": folder}
 
     def over_seeds(self, name, *arguments, command="train", seeds=None):
@@ -150,18 +150,18 @@ def read_csv(path):
 
 
 def compose(*overrides):
-    import hydra
+    from emotune.api.composition import Composer
+    from emotune.api.config import experiment_from, run_settings
+    from emotune.api.defaults import suited_to_data
+    from emotune.api.overrides import rewritten
 
-    from emotune.api.config import experiment_from, resolved, run_settings
-    from emotune.cli.hydra_app import CONF
-
-    with hydra.initialize_config_dir(str(CONF)):
-        config = resolved(hydra.compose("train", list(overrides)))
+    composer, overrides = Composer.of("train"), list(rewritten(overrides))
+    config, _ = suited_to_data(composer(overrides), overrides, composer)
     return experiment_from(config), run_settings(config)
 
 
 def prepared(*overrides):
-    from emotune.dataset.dataset import prepare
+    from emotune.dataset.loading import load_dataset
 
-    recipe, settings = compose(*overrides)
-    return recipe, prepare(recipe, settings.workspace, settings.cache_folder)
+    experiment, settings = compose(*overrides)
+    return experiment, load_dataset(experiment.data, settings.workspace)

@@ -3,6 +3,7 @@ defaults:
   - train
   - optional space: ${model}
   - _self_
+  - override split: holdout
   - override hydra/sweeper: emotune
 
 search:

@@ -9,12 +9,12 @@ defaults:
   - trainer: default
   - callbacks: none
   - lightning_module: default
-  - split: holdout
+  - split: auto
   - transcriber: whisper
   - logger: wandb
   # What suits one model on one feature set, where it differs from the model's own defaults.
   - optional tuning: ${model}_${features}
-  - scenario: "1"
+  - scenario: default
   - experiment: null
 
 format_version: 2
@@ -32,6 +32,10 @@ also: {}  # more corpora to train on: also=NAME also.NAME.path=...
 
 augment: []  # an extra copy of each training clip for each entry, such as [speed,noise]
 per_speaker: false
+
+optimizer:
+  lr: 0.003
+  schedule: cosine
 
 scenario:
   target: emotion

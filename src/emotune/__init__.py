@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emotune.errors import UserError
 
 if TYPE_CHECKING:
+    from emotune.api.functions import Run, extract, sweep, train
     from emotune.inference.predictor import Predictor
 
-__all__ = ["UserError", "load"]
+__all__ = ["Run", "UserError", "extract", "load", "sweep", "train"]
 
 
 def load(run: str | PathLike[str]) -> Predictor:
@@ -18,3 +20,14 @@ def load(run: str | PathLike[str]) -> Predictor:
     from emotune.inference.predictor import Predictor
 
     return Predictor.load(run)
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that prediction and `--help` do not wait for the libraries of training."""
+    if name not in __all__:
+        raise AttributeError(f"module 'emotune' has no attribute {name!r}")
+    return getattr(import_module("emotune.api.functions"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,10 @@
 """Faults that a user can mend. Commands show these without a traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class UserError(Exception):

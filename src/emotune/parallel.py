@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -11,6 +12,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import chain, islice
+from multiprocessing.context import SpawnContext, SpawnProcess
+from types import ModuleType
 from typing import Any, TypeVar
 
 from emotune.errors import UserError
@@ -25,13 +28,37 @@ if sys.platform == "linux":
     os.register_at_fork(after_in_child=gc.freeze)
 
 
-def process_context() -> Any:
+class _SpawnedProcess(SpawnProcess):
+    def start(self) -> None:
+        """With the caller's script hidden, or each worker would run it again."""
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            super().start()
+        finally:
+            sys.modules["__main__"] = script
+
+
+class _SpawnContext(SpawnContext):
+    Process = _SpawnedProcess
+
+
+def can_fork() -> bool:
     """Forked workers inherit the features and the imports for free, but forking is safe only on Linux, before CUDA."""
     import torch
 
-    return multiprocessing.get_context(
-        "fork" if sys.platform == "linux" and not torch.cuda.is_initialized() else "spawn"
-    )
+    return sys.platform == "linux" and not torch.cuda.is_initialized()
+
+
+def process_context() -> Any:
+    return multiprocessing.get_context("fork") if can_fork() else _SpawnContext()
+
+
+def reaches_workers(work: object) -> bool:
+    """A spawned worker can import a module's classes, but not those of a notebook or a script."""
+    try:
+        return can_fork() or b"__main__" not in pickle.dumps(work)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
 
 
 def core_count() -> int:
@@ -84,7 +111,7 @@ def map_unordered(work: Callable[[T], R], tasks: Iterable[T], workers: int | Non
     first = list(islice(tasks, 2))
     if len(first) > 1:
         first += islice(tasks, max(0, (workers := workers or core_count()) - 2))
-    if len(first) <= 1 or workers == 1:
+    if len(first) <= 1 or workers == 1 or not reaches_workers(work):
         yield from ((task, work(task)) for task in chain(first, tasks))
         return
     tasks, workers = chain(first, tasks), len(first)

@@ -4,10 +4,11 @@ from fnmatch import fnmatch
 
 import pytest
 import yaml
-from helpers import compose, manifest, read_rows, train
+from helpers import QUICK, compose, manifest, read_rows, train
 
 from emotune.api.composition import CONF
 from emotune.api.config import experiment_from
+from emotune.settings import flattened
 
 SHIPPED = sorted(path.relative_to(CONF).with_suffix("").as_posix() for path in CONF.glob("*/*.yaml"))
 MODELS = [name.removeprefix("model/") for name in SHIPPED if name.startswith("model/")]
@@ -27,10 +28,21 @@ COMPANIONS = {
     "features/wav2vec2": ["features.weights.name={encoders}/speech", "features.layers=[1,2]"],
     "features/text_encoder": TEXT,
     "experiment/best_text": TEXT,
-    "split/[cr]*": ["split.folds=2"],
+    "split/[acr]*": ["split.folds=2"],
     "space/none": ["model.dropout=interval(0.1,0.5)"],
     "hparams_search/*": ["model=linear", "++hparams_search.initial_trials=2"],
 }
+
+
+def stated_values(name):
+    """What a file and the files that it builds on say, under the keys where they belong."""
+    text, group = (CONF / f"{name}.yaml").read_text(), name.partition("/")[0]
+    values, inherited = yaml.safe_load(text), {}
+    for base in values.pop("defaults", ()):
+        if isinstance(base, str) and (CONF / group / f"{base}.yaml").exists():
+            inherited |= stated_values(f"{group}/{base}")
+    own = flattened(values, "" if "# @package" in text else f"{group}.")
+    return inherited | {key: value for key, value in own.items() if "${" not in str(value)}
 
 
 def choosing(name):
@@ -42,10 +54,10 @@ def choosing(name):
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_it_composes_into_a_recipe(name):
-    recipe = experiment_from(compose(*choosing(name), name="sweep"))
+def test_it_composes_into_an_experiment(name):
+    made = experiment_from(compose(*choosing(name), name="sweep"))
     if name.startswith("tuning/"):
-        assert recipe != experiment_from(compose(*choosing(name), "~tuning"))
+        assert made != experiment_from(compose(*choosing(name), "~tuning"))
 
 
 @pytest.mark.parametrize("name", RUN_HERE)
@@ -67,8 +79,17 @@ def test_it_runs(request, tmp_path, demo, name):
         command="sweep" if is_search else "train",
     )
     assert metrics["test"]["items"] == len(read_rows(tmp_path / "run/predictions.csv")) > 0
-    shipped = yaml.safe_load((CONF / f"{name}.yaml").read_text())
-    assert shipped.get("_target_", "") in (tmp_path / "run/config.yaml").read_text()
+    stored = flattened(yaml.safe_load((tmp_path / "run/config.yaml").read_text()))
+    overridden = {override.lstrip("+").partition("=")[0] for override in (*QUICK, *companions)}
+    expected = {key: value for key, value in stated_values(name).items() if key not in overridden}
+    if name.startswith("space/"):
+        assert set(read_rows(tmp_path / "run/trials.csv")[0]) >= {*expected, *overridden & {"model.dropout"}}
+    elif name in ("scenario/auto", "scenario/default"):
+        assert metrics["data"]["scenario"] == "emotion"
+    elif expected:
+        assert {key: stored[key] for key in expected} == expected
+    else:
+        assert not stored.get(name.partition("/")[0])
     if is_search:
         trials = read_rows(tmp_path / "run/trials.csv")
         assert len(trials) == 3 and all(trial["value"] for trial in trials)

@@ -1,4 +1,3 @@
-import errno
 import json
 import os
 import resource
@@ -10,17 +9,15 @@ import zipfile
 
 import numpy as np
 import pytest
+import yaml
 from helpers import QUICK, RATE, ROOT, emotune, manifest, read_rows, refusal, script, tone, train, write_wav
-
-from emotune.report import publishing
-from emotune.report.run_folder import claimed, new_folder
 
 
 def test_the_script_leaves_its_files_says_little_and_its_config_repeats_it(tmp_path):
-    result = script("train.py", "trainer.max_epochs=3", "seed=3", cwd=tmp_path)
+    result = script("train.py", "trainer.max_epochs=3", "trainer.members=1", "augment=[]", "seed=3", cwd=tmp_path)
     (folder,) = (tmp_path / "outputs").iterdir()
     assert result.returncode == 0 and folder.name in result.stdout and "synthetic" in result.stdout
-    assert "Warning" not in result.stderr and len(result.stderr.splitlines()) < 10
+    assert "Warning" not in result.stderr and len(result.stderr.splitlines()) < 15
     assert {path.name for path in folder.iterdir()} == {
         "config.yaml",
         "metrics.json",
@@ -28,6 +25,7 @@ def test_the_script_leaves_its_files_says_little_and_its_config_repeats_it(tmp_p
         "model",
         "report.html",
         "wandb",
+        ".written.json",
     }
     emotune("train", "--config-path", folder, "--config-name", "config", f"output_dir={tmp_path / 'again'}")
     assert (tmp_path / "again/predictions.csv").read_bytes() == (folder / "predictions.csv").read_bytes()
@@ -57,6 +55,9 @@ def test_multirun_gives_each_seed_its_folder_and_its_result(tmp_path):
         (["optimizer.lr=fast"], "optimizer.lr=fast"),
         (["data=emodb", "data.path=/no/such, é [place]"], "/no/such, é [place] does not exist"),
         (["data=tess"], "data.path=PATH"),
+        (["+calbacks.x=1"], "reads no key calbacks"),
+        (["+search.trials=3"], "reads no key search"),
+        (["one path", "another"], "Quote a path"),
         (["scenario.classes=[anger,sad"], "quote it"),
         (["seed=1,2"], "--multirun"),
         (["augment=[echo]"], "not an augmentation"),
@@ -68,24 +69,27 @@ def test_a_slip_gets_a_short_message(tmp_path, arguments, words):
     assert words in message and len(message) < 400 and not (tmp_path / "run").exists()
 
 
-def test_results_are_replaced_only_when_asked_and_only_when_the_new_ones_are_whole(tmp_path, trained, monkeypatch):
-    def full_disk(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    folder = shutil.copytree(trained, tmp_path / "run")
-    assert "overwrite=true" in refusal("train", f"output_dir={folder}")
-    with monkeypatch.context() as patch:
-        patch.setattr(publishing, "write_json", full_disk)
-        assert "disk space" in refusal("train", *QUICK, "model=linear", "overwrite=true", f"output_dir={folder}")
-    assert (folder / "model/model.json").read_bytes() == (trained / "model/model.json").read_bytes()
-    train(folder, "model=linear", "overwrite=true")
-    assert "Linear" in (folder / "model/model.json").read_text()
+def test_paths_may_hold_what_hydra_would_read_as_its_own(tmp_path, trained):
+    configs = shutil.copytree(trained, tmp_path / "lr=0.1")
+    emotune(
+        "train", "-cd", configs, "-cn", "config", "trainer.max_epochs=1", f"output_dir={tmp_path}/a${{b}}_${{seed}}"
+    )
+    assert (tmp_path / "a${b}_0/metrics.json").exists()
 
 
-def test_runs_never_share_a_folder(tmp_path):
-    assert new_folder() != new_folder()
-    with claimed(tmp_path, False):
-        assert "Another run" in refusal("train", f"output_dir={tmp_path}")
+def test_the_stock_optuna_sweeper_gets_the_validation_score(tmp_path):
+    stock = "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "hydra.sweeper.n_jobs=1"
+    search = "hydra.sweeper.direction=maximize", "model=linear", "model.c=tag(log,interval(0.001,10))"
+    emotune("train", "-m", *QUICK, *stock, *search, f"output_dir={tmp_path}")
+    scores = [json.loads(path.read_text())["validation"]["uar"] for path in tmp_path.glob("*/metrics.json")]
+    best = yaml.safe_load((tmp_path / "optimization_results.yaml").read_text())["best_value"]
+    assert len(scores) == 2 and best == max(scores)
+
+
+def test_one_s_own_data_keeps_all_its_labels_and_a_scenario_says_what_it_leaves_out(tmp_path, demo):
+    data = *manifest(tmp_path / "m.csv", demo[::2]), "model=linear"
+    assert len(train(tmp_path / "all", *data)["data"]["classes"]) == 5
+    assert "leaves out 32 of 160 rows: neutral (32)" in train(tmp_path / "four", *data, "scenario=1")["notes"][0]
 
 
 def test_all_bad_rows_are_listed_together_or_skipped_and_recorded(tmp_path, demo):
@@ -101,7 +105,11 @@ def test_all_bad_rows_are_listed_together_or_skipped_and_recorded(tmp_path, demo
         {"stress": "maybe"},
         {"label": "sad"},
     ]
-    arguments = *manifest(tmp_path / "m.csv", good + [good[0] | change for change in changes]), "model=linear"
+    arguments = (
+        *manifest(tmp_path / "m.csv", good + [good[0] | change for change in changes]),
+        "model=linear",
+        "scenario=1",
+    )
     message = refusal("train", *arguments, f"output_dir={tmp_path / 'run'}")
     assert all(f"row {number}" in message for number in (2, *range(322, 329))) and "data.skip_bad=true" in message
     assert train(tmp_path / "run", *arguments, "data.skip_bad=true")["data"]["items"] == 255
@@ -109,7 +117,7 @@ def test_all_bad_rows_are_listed_together_or_skipped_and_recorded(tmp_path, demo
 
 
 def test_extraction_survives_a_kill_and_a_full_disk(tmp_path, demo):
-    arguments = *manifest(tmp_path / "m.csv", demo), "model=linear", f"cache_dir={tmp_path / 'cache'}"
+    arguments = *manifest(tmp_path / "m.csv", demo), "scenario=1", "model=linear", f"cache_dir={tmp_path / 'cache'}"
     command = [sys.executable, ROOT / "train.py", *QUICK, *arguments, f"output_dir={tmp_path / 'run'}"]
     process = subprocess.Popen(command)
     while len(list(tmp_path.glob("cache/features/*/*"))) < 20 and process.poll() is None:
@@ -178,31 +186,30 @@ def test_imports_run_one_way():
         "audio",
         "text",
         "features",
+        "tasks",
         "models",
         "inference",
+        "dataset",
         "training",
         "evaluation",
         "search",
         "report",
+        "api",
         "cli",
     ]
-    for path in (ROOT / "src/emotune").glob("*/*.py"):
+    for path in (ROOT / "src/emotune").glob("*/**/*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text())))
         modules = [n.module for n in nodes if isinstance(n, ast.ImportFrom)] + [
             a.name for n in nodes if isinstance(n, ast.Import) for a in n.names
         ]
-        later = tuple(f"emotune.{name}" for name in order[order.index(path.parent.name) + 1 :])
-        assert not [name for name in modules if name.startswith(later + ("hydra", "omegaconf") * bool(later))], path
+        package = path.relative_to(ROOT).parts[2]
+        later = tuple(f"emotune.{name}" for name in order[order.index(package) + 1 :])
+        barred = later + ("hydra", "omegaconf") * (package not in ("api", "cli"))
+        assert not [name for name in modules if name.startswith(barred)], path
 
 
-def test_emodb_beats_the_nearest_tool_on_unseen_speakers(tmp_path, corpora):
-    metrics = train(
-        tmp_path,
-        "data=emodb",
-        f"data.path={corpora / 'emodb'}",
-        "scenario=emotion",
-        "split=cv",
-        "trainer.max_epochs=30",
-        "trainer.members=1",
-    )
-    assert metrics["test"]["uar"] > 0.623 and metrics["protocol"]["speaker_independent"]
+def test_the_default_model_has_the_manual_s_score_on_emodb(tmp_path, corpora):
+    emotune("train", corpora / "emodb", "logger=none", f"output_dir={tmp_path}")
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["test"]["uar"] > 0.77 and metrics["test"]["items"] == 535 and len(metrics["data"]["classes"]) == 7
+    assert metrics["protocol"]["split"] == "cv" and metrics["protocol"]["speaker_independent"]

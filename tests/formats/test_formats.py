@@ -1,12 +1,11 @@
 """What an earlier release stored must open in this one. Never regenerate a sample; add one for each new version.
 
-A sample is a zip, in base64, of tiny runs on the demo. Each run has its probabilities for `probes` in expected.json.
+A sample is a zip of tiny runs on the demo. expected.json has each model's probabilities for clips.csv or, in the early
+sample, for `probes`.
 """
 
-import base64
-import io
 import json
-import zipfile
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,6 @@ import pytest
 from helpers import RATE, emotune, read_rows, tone, write_rows
 
 import emotune as package
-
-SAMPLES = sorted(Path(__file__).parent.glob("version*.txt"))
 
 
 def probes():
@@ -35,26 +32,40 @@ def study_table(path):
     return write_rows(path, rows)
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda path: path.stem)
-def stored(request, tmp_path):
-    zipfile.ZipFile(io.BytesIO(base64.b64decode(request.param.read_text()))).extractall(tmp_path)
-    return tmp_path
+def unpacked(name, folder):
+    shutil.unpack_archive(Path(__file__).with_name(f"{name}.zip"), folder)
+    return folder
 
 
-def test_stored_models_give_the_answers_they_gave(stored):
-    expected = json.loads((stored / "expected.json").read_text())
+@pytest.mark.parametrize("sample", ["version1_early", "version1"])
+def test_stored_models_give_the_answers_they_gave(tmp_path, sample):
+    expected = json.loads((unpacked(sample, tmp_path) / "expected.json").read_text())
     assert len(expected) >= 5
     for name, probabilities in expected.items():
-        model = package.load(stored / name)
-        result = (
-            model.predict(probes()) if model.reads_audio else model.predict(texts=["It made me furious!", "so calm"])
-        )
+        model = package.load(tmp_path / name)
+        early_inputs = probes() if model.reads_audio else ["It made me furious!", "so calm"]
+        result = model.predict(early_inputs if sample == "version1_early" else tmp_path / "clips.csv", workers=1)
         np.testing.assert_allclose(result.filter(like="p_"), probabilities, atol=2e-3, err_msg=name)
 
 
-def test_a_stored_study_continues(stored):
-    study, before = stored / "study", read_rows(stored / "study/trials.csv")
-    table = study_table(stored / "table.csv")
-    emotune("sweep", "-cd", study, "-cn", "config", f"data.path={table}", "search.trials=3", f"output_dir={study}")
+@pytest.mark.parametrize("sample", ["version1_early", "version1"])
+def test_a_stored_study_continues(tmp_path, sample):
+    study = unpacked(sample, tmp_path) / "study"
+    before, table = read_rows(study / "trials.csv"), tmp_path / "clips.csv"
+    if sample == "version1_early":
+        study_table(table)
+        (study / "config.yaml").rename(tmp_path / "config.yaml")  # this sample lacks the rest of its results
+    config = "-cd", tmp_path if sample == "version1_early" else study, "-cn", "config"
+    cache = f"cache_dir={tmp_path / 'cache'}"
+    emotune("sweep", *config, f"data.path={table}", cache, "search.trials=3", f"output_dir={study}")
     after = read_rows(study / "trials.csv")
     assert after[:2] == before and [row["state"] for row in after] == ["complete"] * 3
+
+
+def test_a_stored_config_repeats_its_run_and_its_folder_can_be_replaced(tmp_path):
+    run = unpacked("version1", tmp_path) / "run"
+    before, config = read_rows(run / "predictions.csv"), shutil.copy(run / "config.yaml", tmp_path)
+    where = f"data.path={tmp_path / 'clips.csv'}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={run}"
+    emotune("train", "-cd", Path(config).parent, "-cn", "config", *where, "overwrite=true")
+    after = read_rows(run / "predictions.csv")
+    assert [(row["fold"], row["predicted"]) for row in after] == [(row["fold"], row["predicted"]) for row in before]

@@ -4,12 +4,16 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
-from helpers import ROOT, read_rows
+from helpers import ROOT, read_rows, refusal
+
+from emotune.api.cluster import LaunchedWorkers
 
 PASSWORD = "hunter2swordfish"
 # Set this to submitit_slurm on a machine that is its own one-node cluster.
@@ -40,6 +44,27 @@ def postgres():
             subprocess.run([*control, "-m", "immediate", "stop"], **options)
 
 
+def test_jobs_on_several_machines_are_refused_sqlite(tmp_path):
+    assert "search.storage" in refusal("sweep", "hydra/launcher=submitit_slurm", f"output_dir={tmp_path}")
+
+
+def test_a_queued_job_counts_when_another_has_failed(tmp_path):
+    def launch(number):
+        if number == 0:
+            raise RuntimeError("node failure")
+        queue.wait()
+        return []
+
+    queue, space = threading.Event(), SimpleNamespace(ranges={}, defaults={}, pinned={}, configurator=SimpleNamespace())
+    plan = SimpleNamespace(settings=SimpleNamespace(workers=2), folder=tmp_path, name="sweep")
+    workers = LaunchedWorkers(launch, {}, space, plan)
+    workers.start("launch")
+    workers.start("launch")
+    workers.threads[0].join()
+    assert workers.alive() == 1
+    queue.set()
+
+
 def test_launched_workers_share_a_study_and_outlive_one_of_them(tmp_path, postgres):
     space = (
         "space=none",
@@ -47,6 +72,7 @@ def test_launched_workers_share_a_study_and_outlive_one_of_them(tmp_path, postgr
         "optimizer.lr=interval(0.001,0.01)",
         "trainer.max_epochs=8",
         "trainer.members=1",
+        "augment=[]",
     )
     search = (
         "hparams_search=random",

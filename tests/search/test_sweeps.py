@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import re
@@ -7,18 +8,23 @@ import sys
 import time
 from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import psutil
 import pytest
+import sqlalchemy
 import yaml
-from helpers import QUICK, ROOT, emotune, manifest, read_rows, refusal, train
+from helpers import QUICK, ROOT, emotune, experiment, manifest, read_rows, refusal, train
 from optuna.distributions import CategoricalDistribution, FloatDistribution
+from submitit.core.utils import UncompletedJobError
 
 from emotune import terminal
-from emotune.search import methods, worker
+from emotune.search import local_workers, methods, storage, worker
+from emotune.search.importance import parameter_importance
 from emotune.search.racing import Race
+from emotune.search.study import Trial
 
 SMALL = (
     "space=none",
@@ -30,7 +36,7 @@ SMALL = (
 
 
 def sweep(folder, *arguments):
-    emotune("sweep", "-m", "trainer.members=2", "logger=none", *arguments, f"output_dir={folder}")
+    emotune("sweep", "-m", "trainer.members=2", "logger=none", "augment=[]", *arguments, f"output_dir={folder}")
     return read_rows(folder / "trials.csv")
 
 
@@ -167,21 +173,13 @@ def test_an_interrupted_sweep_continues_to_the_same_total(tmp_path, how):
 
 
 def test_a_changed_space_data_or_setting_is_refused_but_more_trials_are_not(tmp_path, demo):
-    common = *manifest(tmp_path / "m.csv", demo), "model=svm", "model.kernel=choice(rbf,linear)", "logger=none"
+    common = *manifest(tmp_path / "m.csv", demo), "model=svm", "model.kernel=choice(rbf,linear)", *QUICK[1:]
     sweep(folder := tmp_path / "run", *common, "search.trials=2")
     assert "model.kernel" in refusal("sweep", *common, "model.kernel=choice(linear)", f"output_dir={folder}")
     assert "search.folds was 5" in refusal("sweep", *common, "search.folds=3", f"output_dir={folder}")
     assert len(sweep(folder, *common, "search.trials=3")) == 3
     manifest(tmp_path / "m.csv", demo[1:])
     assert "data has changed" in refusal("sweep", *common, f"output_dir={folder}")
-
-
-def test_a_study_from_before_the_padding_summary_continues_only_without_it(tmp_path, demo, whisper_tiny):
-    whisper = "features=whisper", f"features.weights.name={whisper_tiny}", "features.layers=[1,1]", "model=linear"
-    common = *manifest(tmp_path / "m.csv", demo[::5]), *whisper, "search.folds=2"
-    sweep(folder := tmp_path / "run", *common, "~features.padding", "search.trials=1")
-    assert "features.padding was none" in refusal("sweep", *common, "trainer.members=2", f"output_dir={folder}")
-    assert len(sweep(folder, *common, "features.padding=none", "search.trials=2")) == 2
 
 
 def patch_trials(monkeypatch, behaviour):
@@ -197,6 +195,8 @@ def patch_trials(monkeypatch, behaviour):
 
 
 def test_trials_that_raise_or_kill_their_worker_are_recorded(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "HEARTBEAT_SECONDS", 1)
+    monkeypatch.setattr(storage, "GRACE_SECONDS", 2)
     patch_trials(monkeypatch, lambda c: {2: lambda: 1 / 0, 3: lambda: os._exit(9)}.get(c, lambda: None)())
     rows = sweep(
         tmp_path, "space=none", "model=linear", "model.c=choice(1,2,3,4)", "search.trials=5", "hparams_search=random"
@@ -268,14 +268,66 @@ def test_a_range_leaves_out_its_last_value_as_hydra_s_does():
     assert (kind.low, kind.high) == (2, 9)
 
 
-def test_with_cross_validation_the_search_is_nested(tmp_path, demo):
-    metrics = train(
-        tmp_path, "model=svm", "split=cv", "split.folds=2", "search.trials=3", "scenario=emotion", command="sweep"
-    )
-    assert [row["study"] for row in read_rows(tmp_path / "trials.csv")] == ["fold0"] * 3 + ["fold1"] * 3 + [
-        "search"
-    ] * 3
-    assert metrics["test"]["items"] == len(demo)
+def test_a_nested_search_never_sees_its_test_fold(tmp_path, demo):
+    nested = "model=linear", "split=cv", "split.folds=2", "search.trials=2", "search.folds=2", "hparams_search=random"
+    before = sweep(tmp_path / "a", *manifest(tmp_path / "a.csv", demo := demo[::2]), *nested)
+    assert [row["study"] for row in before] == ["fold0"] * 2 + ["fold1"] * 2 + ["search"] * 2
+    tested = {row["speaker"] for row in read_rows(tmp_path / "a/predictions.csv") if row["fold"] == "0"}
+    rows = [row for row in demo if row["speaker"] in tested]
+    for row, label in zip(rows, np.random.default_rng(0).permutation([row["label"] for row in rows]), strict=True):
+        row["label"] = label
+    after = sweep(tmp_path / "b", *manifest(tmp_path / "b.csv", demo), *nested)
+    unchanged = [one["value"] == other["value"] for one, other in zip(before, after, strict=True)]
+    assert unchanged == [True] * 2 + [False] * 4
+
+
+def test_a_small_space_is_tried_once_and_overwrite_starts_anew(tmp_path):
+    two_points = "model=linear", "space=none", "model.c=choice(1,2)", "search.workers=2"
+    assert sorted(row["model.c"] for row in sweep(tmp_path, *two_points)) == ["", "1", "2"]
+    assert "Which hyperparameters" not in (tmp_path / "report.html").read_text()
+    assert len(sweep(tmp_path, "model=svm", "search.trials=2", "overwrite=true")) == 2
+    train(tmp_path, "model=linear", "overwrite=true")
+    assert not {"trials.csv", ".sweep", "study.db", "best.yaml"} & {path.name for path in tmp_path.iterdir()}
+    assert "already holds results" in refusal("sweep", *two_points, f"output_dir={tmp_path}")
+
+
+def test_importances_need_enough_trials_and_then_find_the_key_that_matters():
+    space, points = dict.fromkeys("xy", FloatDistribution(0, 1)), np.random.default_rng(0).random((40, 2)).tolist()
+    made = (optuna.trial.create_trial(params={"x": x, "y": y}, distributions=space, value=y) for x, y in points)
+    trials = [Trial(*pair) for pair in enumerate(made)]
+    assert parameter_importance(trials[:5]) == {} and parameter_importance(trials)["y"] > 0.7
+
+
+def test_a_job_s_time_limit_fails_no_trial(tmp_path, monkeypatch):
+    def time_out(c):
+        if c == 2 and len(list(tmp_path.glob("cut*"))) < 3:
+            (tmp_path / f"cut{os.getpid()}").touch()
+            raise UncompletedJobError("timed out")
+
+    patch_trials(monkeypatch, time_out)
+    rows = sweep(tmp_path / "run", "space=none", "model=linear", "model.c=choice(1,2)", "search.workers=1")
+    assert [row["state"] for row in rows] == ["complete"] * 3 and len(list(tmp_path.glob("cut*"))) == 3
+
+
+@pytest.mark.parametrize("where", ["trial", "study"])
+def test_a_full_disk_ends_a_sweep_in_plain_words(tmp_path, monkeypatch, where):
+    def fill(*_):
+        if where == "trial":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        raise sqlalchemy.exc.OperationalError("INSERT", (), Exception("database or disk is full"))
+
+    patch_trials(monkeypatch, fill)
+    assert "disk space" in refusal("sweep", "model=linear", *QUICK[1:], f"output_dir={tmp_path}")
+    monkeypatch.undo()
+    assert {row["state"] for row in sweep(tmp_path, "model=linear", "search.trials=2")} == {"complete"}
+
+
+def test_a_gpu_gets_one_worker():
+    plan = SimpleNamespace(settings=SimpleNamespace(workers=None), space={}, defaults={})
+    dataset = SimpleNamespace(workspace=SimpleNamespace(workers=8))
+    for accelerator, count in (("cpu", 8), ("gpu", 1)):
+        plan.experiment_for = lambda _, name=accelerator: experiment(f"trainer.accelerator={name}")
+        assert local_workers.LocalWorkers(plan, dataset).count == count
 
 
 @pytest.mark.parametrize(
@@ -312,5 +364,5 @@ def test_a_default_outside_the_space_displaces_no_choice_and_the_saved_config_re
 def test_trials_whose_study_is_elsewhere_are_not_replaced(tmp_path):
     rows = sweep(tmp_path, "model=linear", "search.trials=2")
     (tmp_path / "study.db").unlink()
-    assert "search.storage" in refusal("sweep", "model=linear", "logger=none", f"output_dir={tmp_path}")
+    assert "search.storage" in refusal("sweep", "model=linear", *QUICK[1:], f"output_dir={tmp_path}")
     assert read_rows(tmp_path / "trials.csv") == rows

@@ -1,6 +1,7 @@
 """Workers as jobs of a Hydra launcher, such as Slurm's. They share the output folder, the cache and the study."""
 
 import copy
+import gc
 import json
 import threading
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from emotune.api.config import Config, experiment_from, run_settings
 from emotune.api.overrides import literal, without_interpolation
 from emotune.api.space import Configurator, Space, distributions
 from emotune.dataset.loading import load_dataset
+from emotune.errors import UserError
 from emotune.files import write_json
 from emotune.search.methods import Method
 from emotune.search.settings import Plan, SearchSettings
@@ -26,6 +28,7 @@ from emotune.settings import build
 from emotune.terminal import say
 
 BRIEF = ".workers.json"
+LOCAL_LAUNCHERS = (".LocalLauncher", ".JoblibLauncher")
 
 
 def plan_from(config: Config, space: Space, folder: Path, name: str) -> Plan:
@@ -39,7 +42,7 @@ def plan_from(config: Config, space: Space, folder: Path, name: str) -> Plan:
 
 
 class LaunchedWorkers:
-    def __init__(self, launch: Callable[[int, int], Any], config: Config, space: Space, plan: Plan) -> None:
+    def __init__(self, launch: Callable[[int], Any], config: Config, space: Space, plan: Plan) -> None:
         self.launch, self.count, self.folder = launch, plan.settings.workers or 2, plan.folder
         self.brief = {
             "config": config,
@@ -49,8 +52,7 @@ class LaunchedWorkers:
             "pinned": space.pinned,
             "configurator": vars(space.configurator),
         }
-        self.thread: threading.Thread | None = None
-        self.launched = 0
+        self.threads: list[threading.Thread] = []
 
     @classmethod
     def chosen_by(
@@ -59,6 +61,11 @@ class LaunchedWorkers:
         """None with Hydra's basic launcher."""
         if controller.hydra.runtime.choices["hydra/launcher"] == "basic":
             return None
+        if not (plan.settings.storage or controller.hydra.launcher._target_.endswith(LOCAL_LAUNCHERS)):
+            raise UserError(
+                "Jobs on several machines cannot share SQLite, whose locks fail on network file systems. "
+                "Set search.storage=postgresql://USER@HOST/DATABASE."
+            )
         controller = copy.deepcopy(controller)
         OmegaConf.set_readonly(controller.hydra, False)
         jobs = str(plan.folder / "jobs")
@@ -70,21 +77,20 @@ class LaunchedWorkers:
         launcher = Plugins.instance().instantiate_launcher(
             config=controller, hydra_context=HydraContext(compose.loader, Callbacks()), task_function=run_job
         )
-        return cls(lambda count, first: launcher.launch([fixed] * count, initial_job_idx=first), config, space, plan)
+        return cls(lambda number: launcher.launch([fixed], initial_job_idx=number), config, space, plan)
 
-    def replenish(self, launch_id: str, is_busy: Callable[[], bool]) -> int:
-        # The launcher returns as soon as one job fails, while the others may work on.
-        if self.thread and (self.thread.is_alive() or is_busy()):
-            return 0
+    def alive(self) -> int:
+        return sum(thread.is_alive() for thread in self.threads)
+
+    def start(self, launch_id: str) -> None:
+        """One job to a launch: a launcher returns when any of its jobs fails, and would hide the queued ones."""
         write_json(self.folder / BRIEF, self.brief | {"launch_id": launch_id})
-        self.thread = threading.Thread(target=self._run, args=(self.launched,), daemon=True)
-        self.thread.start()
-        self.launched += self.count
-        return self.count
+        self.threads.append(thread := threading.Thread(target=self._run, args=(len(self.threads),), daemon=True))
+        thread.start()
 
-    def _run(self, first: int) -> None:
+    def _run(self, number: int) -> None:
         try:
-            for result in self.launch(self.count, first):
+            for result in self.launch(number):
                 _ = result.return_value  # raises what the job raised
         except Exception as error:
             say(f"A worker job failed: {str(error).strip().splitlines()[0]} Its log is in {self.folder / 'jobs'}.")
@@ -99,4 +105,5 @@ def run_job(composed: DictConfig) -> None:
     config, searched = brief["config"], distributions(brief["ranges"])
     space = Space(searched, brief["defaults"], brief["pinned"], Configurator(**brief["configurator"]), brief["ranges"])
     dataset = load_dataset(experiment_from(config).data, run_settings(config, config.keys()).workspace)
+    gc.freeze()  # the collections between trials then pass over everything that was imported
     work(plan_from(config, space, folder, brief["name"]), dataset, brief["launch_id"])

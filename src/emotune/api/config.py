@@ -34,7 +34,7 @@ GROUP_KEYS = (
     *("data", "test_data", "also", "scenario", "split", "audio", "transcriber", "features", "model"),
     *("optimizer", "trainer", "callbacks", "lightning_module", "logger"),
 )
-PATH_KEYS = ("path", "speakers")
+PATH_KEYS = ("path", "root", "speakers")
 
 
 class RunSettings(Settings, frozen=True):
@@ -50,9 +50,12 @@ class RunSettings(Settings, frozen=True):
     per_speaker: bool
 
     @property
+    def cache_folder(self) -> Path:
+        return Path(self.cache_dir or platformdirs.user_cache_dir("emotune")).expanduser().absolute()
+
+    @property
     def workspace(self) -> Workspace:
-        folder = Path(self.cache_dir or platformdirs.user_cache_dir("emotune")).expanduser().absolute()
-        return Workspace(Cache(folder), self.workers)
+        return Workspace(Cache(self.cache_folder), self.workers)
 
     def output_folder(self) -> Path:
         return Path(self.output_dir).expanduser() if self.output_dir else new_folder()
@@ -67,7 +70,9 @@ def resolved(config: DictConfig) -> Config:
     task = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     plain: Any = OmegaConf.to_container(task, resolve=True, throw_on_missing=True)
     for corpus in (plain["data"], plain.get("test_data") or {}, *plain["also"].values()):
-        corpus |= {key: str(Path(str(corpus[key])).expanduser().absolute()) for key in PATH_KEYS if corpus.get(key)}
+        paths = {key: Path(str(corpus[key])).expanduser() for key in PATH_KEYS if corpus.get(key) is not None}
+        # The others may also be given from where the data lies.
+        corpus |= {key: str(path.absolute()) for key, path in paths.items() if key == "path" or path.exists()}
     if storage := plain.get("search", {}).get("storage"):
         plain["search"]["storage"] = without_password(storage)
     return migrated_config(plain)
@@ -88,7 +93,7 @@ def as_yaml(config: Config) -> str:
 
 def input_paths(config: Config) -> list[Path]:
     """The files and folders that a run reads."""
-    named = (value for key, value in flattened(config).items() if key.endswith((*PATH_KEYS, ".weights.name")))
+    named = (value for key, value in flattened(config).items() if key.endswith((".path", ".speakers", ".weights.name")))
     return [Path(value).expanduser() for value in named if isinstance(value, str)]
 
 

@@ -16,7 +16,7 @@ from emotune.api.composition import Composer
 from emotune.api.config import Config, experiment_from, resolved
 from emotune.errors import UserError, suggestion
 from emotune.evaluation.experiment import Experiment
-from emotune.search.settings import Params
+from emotune.search.distributions import Params
 from emotune.settings import flattened
 
 # A search may not choose its own test set, nor how it is itself run.

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from optuna.trial import FrozenTrial
-
 from emotune.api.cluster import LaunchedWorkers, plan_from
 from emotune.api.composition import Composer
 from emotune.api.config import Config, as_yaml, experiment_from, run_settings
@@ -19,8 +17,11 @@ from emotune.dataset.dataset import Dataset
 from emotune.report.page import SearchRecord
 from emotune.report.run_folder import STUDY_FILES, SWEEP_RESULTS, begin_sweep, sweep_name
 from emotune.report.tracking import Record
-from emotune.search.coordinator import LocalWorkers, Workers, assess_winners, search
-from emotune.search.study import STATES, score_of
+from emotune.search.coordinator import Workers, search
+from emotune.search.importance import parameter_importance
+from emotune.search.local_workers import LocalWorkers
+from emotune.search.selection import assess_winners, winner
+from emotune.search.study import Trial
 from emotune.settings import flattened
 from emotune.terminal import say
 
@@ -48,8 +49,8 @@ def run_sweep(compose: Composer, overrides: Sequence[str], started: float) -> Ru
             dataset.examples(branch.inputs)  # once, before the workers fork
         if not continued:
             begin_sweep(folder, plan.name)
-        again = "the same command without overwrite=true, and" if settings.overwrite else "the same command"
-        say(f"To continue this sweep later, run {again} with output_dir={folder}")
+        drop = ", and without overwrite=true" * settings.overwrite
+        say(f"To continue this sweep later, run the same command with output_dir={folder}{drop}")
         before = time.perf_counter()
         workers: Workers = launched or LocalWorkers(plan, dataset)
         studies = search(
@@ -59,14 +60,23 @@ def run_sweep(compose: Composer, overrides: Sequence[str], started: float) -> Ru
             workers,
             lambda part, trial: run.session.send(_record(plan.name, part, trial)),
         )
-        winner, rows = studies[-1].winner(), studies[-1].rows()
-        best = space.configurator.config(winner.user_attrs["settings"])
+        winners, final = [winner(study.trials) for study in studies], studies[-1]
+        best = space.configurator.config(winners[-1].settings)
         best = {key: value for key, value in best.items() if key not in SEARCH_KEYS}
-        winning_row = next(row for row in rows if row["number"] == winner.number)
+        winning_row = next(row for row in final.rows if row["number"] == winners[-1].number)
         seconds = time.perf_counter() - before
-        record = SearchRecord(plan.name, rows, list(space.searched), winning_row, workers.count, seconds)
+        record = SearchRecord(
+            plan.name,
+            final.rows,
+            list(space.searched),
+            winning_row,
+            parameter_importance(final.trials),
+            workers.count,
+            seconds,
+        )
         configs = {"config.yaml": _repeatable(config, space), "best.yaml": as_yaml(best)}
-        return run.finish(best, partial(assess_winners, plan, dataset, studies), configs, record)
+        experiments = [plan.experiment_for(trial.settings) for trial in winners]
+        return run.finish(best, partial(assess_winners, dataset, experiments), configs, record)
 
 
 def _identity(config: Config, space: Space, dataset: Dataset) -> dict[str, dict[str, Any]]:
@@ -92,7 +102,9 @@ def _repeatable(config: Config, space: Space) -> str:
     )
 
 
-def _record(sweep: str, part: str, trial: FrozenTrial) -> Record:
-    summary = {"state": STATES[trial.state], "validation.uar": score_of(trial), "seconds": trial.user_attrs["seconds"]}
-    curve = [{"epoch": step, "validation_score": score} for step, score in sorted(trial.intermediate_values.items())]
-    return Record(f"{part}-{trial.number}", trial.user_attrs.get("settings", {}), summary, curve, sweep)
+def _record(sweep: str, part: str, trial: Trial) -> Record:
+    summary = {"state": trial.state, "validation.uar": trial.score, "seconds": trial.seconds}
+    curve = [
+        {"epoch": step, "validation_score": score} for step, score in sorted(trial.latest.intermediate_values.items())
+    ]
+    return Record(f"{part}-{trial.number}", trial.settings, summary, curve, sweep)

@@ -15,7 +15,7 @@ from emotune.evaluation.protocol import evaluate, final_classifier
 from emotune.evaluation.results import Results
 from emotune.report.page import SearchRecord
 from emotune.report.publishing import publish
-from emotune.report.run_folder import RESULTS, adopt, claimed, remove_study
+from emotune.report.run_folder import LIGHTNING_FOLDER, RESULTS, adopting, claimed, remove_study
 from emotune.report.tracking import Record, Tracker, TrackingSession, mean_curve, tracking
 from emotune.settings import build, flattened
 from emotune.training.setup import Runtime
@@ -27,7 +27,6 @@ class OpenRun:
 
     folder: Path
     dataset: Dataset
-    tracker: Tracker
     session: TrackingSession
     started: float
 
@@ -49,8 +48,6 @@ class OpenRun:
         curve = mean_curve([fit.curve for own in results.folds for fits in own.validation.fits for fit in fits])
         rows, group = results.prediction_rows(), search.name if search else None
         self.session.send(Record(self.folder.name, config, flattened(metrics), curve, group, rows))
-        if self.tracker.files:
-            adopt(self.folder, self.tracker.files)
         return Run.at(self.folder)
 
 
@@ -69,9 +66,10 @@ def open_run(
     experiment, tracker = experiment_from(config), build(Tracker, config["logger"], "logger")
     with (
         claimed(folder, [*files, *tracker.files], may_replace, [*inputs, *input_paths(config)]),
+        adopting(folder, [*tracker.files, LIGHTNING_FOLDER]),
         tracking(tracker, folder, config) as session,
     ):
-        yield OpenRun(folder, load_dataset(experiment.data, settings.workspace), tracker, session, started)
+        yield OpenRun(folder, load_dataset(experiment.data, settings.workspace), session, started)
 
 
 def run_training(config: Config, started: float, folder: Path | None = None, inputs: Sequence[Path] = ()) -> Run:

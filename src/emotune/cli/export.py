@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from emotune.cli.options import new_file, parse
+from emotune.cli.options import model_files, new_file, parse
 from emotune.settings import Settings
 
 
@@ -21,7 +21,9 @@ class Options(Settings, frozen=True):
 
 def run(arguments: list[str]) -> None:
     options = parse(Options, arguments)
-    output = new_file(options.output or str(Path(options.model, "model.onnx")), options.overwrite)
+    output = new_file(
+        options.output or str(Path(options.model, "model.onnx")), options.overwrite, model_files(options.model)
+    )
     from emotune.inference.export import export_onnx
     from emotune.inference.saved_model import SavedModel
 

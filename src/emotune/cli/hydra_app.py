@@ -3,52 +3,27 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import hydra
 from omegaconf import DictConfig
 
-from emotune.api.composition import CONF, explained_errors
-from emotune.api.overrides import literal, rewritten
+from emotune.api.composition import CONF, Composer, explained_errors
+from emotune.api.data_path import with_reader
+from emotune.api.overrides import Arguments, literal, rewritten
 
-CONFIG_FOLDER_FLAGS = ("-cd", "--config-dir", "-cp", "--config-path")
-CONFIG_NAME_FLAGS = ("-cn", "--config-name")
-FLAGS_WITH_VALUES = (*CONFIG_FOLDER_FLAGS, *CONFIG_NAME_FLAGS, "-c", "--cfg", "-p", "--package", "-i", "--info")
 # Hydra's own logs and folders give way to the run's.
 QUIET = ("hydra.run.dir=.", "hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none")
 
 
-class Arguments(NamedTuple):
-    flags: dict[str, str | None]
-    overrides: list[str]
-
-    @classmethod
-    def parse(cls, arguments: Sequence[str]) -> "Arguments":
-        parsed, rest = cls({}, []), list(arguments)
-        while rest:
-            name, equals, value = (argument := rest.pop(0)).partition("=")
-            if not name.startswith("-"):
-                parsed.overrides.append(argument)
-            elif equals:
-                parsed.flags[name] = value
-            else:
-                parsed.flags[name] = rest.pop(0) if name in FLAGS_WITH_VALUES and rest else None
-        return parsed
-
-    def flag(self, names: Sequence[str]) -> str | None:
-        return next((self.flags[name] for name in names if name in self.flags), None)
-
-    @property
-    def config_files(self) -> list[Path]:
-        folder, name = self.flag(CONFIG_FOLDER_FLAGS), self.flag(CONFIG_NAME_FLAGS)
-        return [Path(folder, f"{name.removesuffix('.yaml')}.yaml")] if folder and name else []
-
-
-def run_app(config_name: str, task: Callable[[DictConfig], Any], arguments: Arguments) -> None:
+def run_app(config_name: str, task: Callable[[DictConfig], Any], arguments: Arguments, usage: str) -> None:
+    if arguments.flags.keys() & {"-h", "--help"}:
+        print(usage)
+        return
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come back here to be explained
     with explained_errors(config_name):
-        overrides = [*QUIET, *rewritten(arguments.overrides)]
+        compose = Composer.of(arguments.config_name or config_name, arguments.config_folder)
+        overrides = [*QUIET, *with_reader(list(rewritten(arguments.overrides)), compose)]
         if config_name == "train" and arguments.flags.keys() & {"-m", "--multirun"}:
             overrides.insert(0, f"hydra.sweep.dir={_multirun_folder(overrides)}")
         flags = [part for flag in arguments.flags.items() for part in flag if part is not None]

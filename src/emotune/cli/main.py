@@ -1,6 +1,5 @@
 """`emotune COMMAND`. A command's module is imported only when it runs, so that help is instant."""
 
-import errno
 import gc
 import importlib
 import sys
@@ -8,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from emotune.errors import UserError, suggestion
+from emotune.errors import FULL_DISK, UserError, suggestion
 
 STARTED = time.perf_counter()
 COMMANDS = {
@@ -39,10 +38,11 @@ def main() -> None:
 
 
 def run(command: str, arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
     with plain_errors():
         with importing():
             action: Callable[[list[str]], None] = importlib.import_module(f"emotune.cli.{command}").run
-        action(sys.argv[1:] if arguments is None else arguments)
+        action(arguments)
 
 
 @contextmanager
@@ -68,6 +68,6 @@ def plain_errors() -> Iterator[None]:
     except MemoryError:
         sys.exit("error: out of memory. Use less data, a smaller model or a lower `workers`.")
     except OSError as error:
-        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        is_full = error.errno in FULL_DISK
         remedy = "Free some disk space and run the command again." if is_full else "Check the path and its permissions."
         sys.exit(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}. {remedy}")

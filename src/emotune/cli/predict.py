@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from emotune.cli.main import importing
-from emotune.cli.options import new_file, parse
+from emotune.cli.options import model_files, new_file, new_table, parse, require_other_than
 from emotune.errors import UserError
-from emotune.files import print_csv, write_csv
+from emotune.files import print_csv, write_table
 from emotune.settings import Count, Settings
 from emotune.terminal import say
 
@@ -16,12 +16,13 @@ LISTED = 20
 
 
 class Options(Settings, frozen=True):
-    """emotune predict model=RUN input=PATH output=OUT.csv
+    """emotune predict model=RUN input=interview.mp4 output=labels.csv
+    emotune predict model=RUN text="I cannot take this"
 
     model=RUN         a run's output folder, or its model/ folder
     input=PATH        a recording, a video, a folder or a manifest
     text=WORDS        one text to label, in place of input
-    output=OUT.csv    default: standard output. Long recordings also get a TextGrid and a plot beside it
+    output=OUT.csv    or .tsv, .xlsx, .jsonl; default: standard output. Long recordings also get a TextGrid and a plot
     segment=true      cut every recording at its pauses (false: none; default: those over 30 s)
     columns.KEY=NAME  a manifest's own name for path, text, speaker, start or end
     codes=true        add an autoencoder's code, a column for each value
@@ -44,7 +45,8 @@ def run(arguments: list[str]) -> None:
     options = parse(Options, arguments)
     if (options.input is None) == (options.text is None):
         raise UserError("Give either input=PATH or text=WORDS.")
-    output = new_file(options.output, options.overwrite) if options.output else None
+    inputs = [Path(options.input or "."), *model_files(options.model)]
+    output = new_table(options.output, options.overwrite, inputs) if options.output else None
     with importing():
         from emotune.corpora.item import Item
         from emotune.inference.inputs import items_at
@@ -52,9 +54,11 @@ def run(arguments: list[str]) -> None:
 
     predictor = Predictor.load(options.model)
     items = items_at(Path(options.input).expanduser(), options.columns) if options.input else [Item(text=options.text)]
+    if output:
+        require_other_than(output, [item.path for item in items if item.path])
     rows = predictor.rows([(item, None) for item in items], options.segment, options.codes, options.workers)
     if output:
-        write_csv(output, predictor.columns(rows), rows)
+        write_table(output, predictor.columns(rows), rows)
         say(f"Wrote {len(rows)} row(s) to {output}")
         _write_timelines(output, predictor, rows, options.overwrite)
     else:

@@ -6,12 +6,29 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from emotune.api.composition import Composer
-from emotune.cli.hydra_app import Arguments, run_app
+from emotune.api.overrides import Arguments
+from emotune.cli.hydra_app import run_app
 from emotune.cli.main import STARTED, importing
+
+USAGE = """\
+emotune sweep clips.csv search.trials=60
+emotune sweep data=emodb scenario=emotion hparams_search=bayes
+emotune sweep clips.csv model=svm 'model.gamma=interval(0.1,2)'
+
+Searches one model's hyperparameters, then tests the winner. It takes all of train's keys.
+
+hparams_search=NAME  rf (default), bayes, tpe or random
+search.trials=N      default: 100
+search.workers=N     default: one for each core
+KEY=VALUE            pin a key of the space
+'KEY=interval(A,B)'  search a key, or change its range; A,B,C lists choices
+space=none           search only the keys that you give
+output_dir=DIR       an interrupted sweep continues there; overwrite=true starts it anew
+--cfg job            print every key, without running"""
 
 
 def run(arguments: list[str]) -> None:
-    run_app("sweep", _never_called, Arguments.parse(arguments))
+    run_app("sweep", _never_called, Arguments.parse(arguments), USAGE)
 
 
 def _never_called(config: DictConfig) -> None:

@@ -9,8 +9,29 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from emotune.api.composition import Composer
-from emotune.cli.hydra_app import Arguments, run_app
+from emotune.api.overrides import Arguments
+from emotune.cli.hydra_app import run_app
 from emotune.cli.main import STARTED, importing, plain_errors
+
+USAGE = """\
+emotune train clips.csv
+emotune train downloads/emodb experiment=best_speech output_dir=outputs/emodb
+emotune train clips 'data.speaker_pattern=^([^_]+)_' split=loso
+
+Trains a classifier, tests it on unseen speakers, and saves it with a report.
+
+PATH              a table, a folder for each label, a known corpus or an audformat database
+data=NAME         a known corpus, downloaded where it is open. Default: a synthetic demo
+scenario=NAME     emotion, stress, words, or the paper's 1 to 5
+experiment=NAME   best_speech, best_acoustic, best_text or best_words
+features=NAME     acoustic204 (default), whisper, wav2vec2, bigram, text_encoder and more
+model=NAME        bilstm_cnn (default), svm, linear, fusion and more
+split=NAME        auto (default), cv, loso, holdout or random
+output_dir=DIR    default: a new folder under outputs/
+overwrite=true    replace an earlier run's results there
+-m seed=1,2,3     a run for each value
+-cd RUN -cn config  repeat a run
+--cfg job         print every key, without running"""
 
 
 def run(arguments: list[str]) -> None:
@@ -19,7 +40,7 @@ def run(arguments: list[str]) -> None:
     def train(composed: DictConfig) -> float:
         return _train(composed, parsed.config_files)
 
-    run_app("train", train, parsed)
+    run_app("train", train, parsed, USAGE)
 
 
 @plain_errors()  # before Hydra adds a line of its own

@@ -5,21 +5,36 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from emotune.cli.hydra_app import Arguments, run_app
+from emotune.api.overrides import Arguments
+from emotune.cli.hydra_app import run_app
 from emotune.cli.main import plain_errors
-from emotune.cli.options import new_file
+from emotune.cli.options import new_table, require_other_than
 from emotune.errors import UserError
-from emotune.files import write_csv
+from emotune.files import write_table
 from emotune.terminal import say
+
+USAGE = """\
+emotune transcribe input=recordings output=clips.csv
+emotune transcribe data=folders data.path=clips output=clips.csv transcriber.language=en
+
+Writes a manifest with transcripts.
+
+input=PATH                      a recording, a folder or a manifest; rows that have text keep it
+columns.KEY=NAME                a manifest's own name for a column
+data=NAME data.path=PATH        a corpus in place of input, with its labels and speakers
+transcriber.language=de         default: detected for each clip
+transcriber.weights.name=NAME   a Whisper model on the hub, or a folder
+transcriber=witai               send the audio to wit.ai (needs WIT_AI_TOKEN)
+overwrite=true                  replace an existing file"""
 
 
 def run(arguments: list[str]) -> None:
-    run_app("transcribe", transcribe, Arguments.parse(arguments))
+    run_app("transcribe", transcribe, Arguments.parse(arguments), USAGE)
 
 
 @plain_errors()
 def transcribe(composed: DictConfig) -> None:
-    from emotune.api.config import experiment_from, resolved, run_settings
+    from emotune.api.config import experiment_from, input_paths, resolved, run_settings
     from emotune.audio.inspection import ClipInfo, inspect_recordings
     from emotune.audio.reader import AudioError
     from emotune.corpora.manifest import FIELDS
@@ -33,15 +48,12 @@ def transcribe(composed: DictConfig) -> None:
         raise UserError(
             "Usage: emotune transcribe input=PATH output=OUT.csv, or data=NAME data.path=PATH in place of input."
         )
-    output = new_file(config["output"], settings.overwrite)
+    output = new_table(config["output"], settings.overwrite, [Path(config["input"] or "."), *input_paths(config)])
     if config["input"]:
-        if output.exists() and output.samefile(config["input"]):
-            raise UserError(
-                "The output has only emotune's own columns, so it cannot replace the input. Name a new file."
-            )
         items = items_at(Path(config["input"]).expanduser(), config["columns"], FIELDS)
     else:
         items = read_corpus(data.corpora[0], data, settings.workspace)
+    require_other_than(output, [item.path for item in items if item.path])
     # Text that is already there may have been corrected by hand.
     clips = inspect_recordings(
         [item if item.text is None else item.having(path=None) for item in items], data.audio, settings.workspace
@@ -62,7 +74,7 @@ def transcribe(composed: DictConfig) -> None:
         for name in (*FIELDS, "stress_intent")
         if name in FIELDS[:3] or any(row.get(name) is not None for row in rows)
     ]
-    write_csv(output, columns, rows)
+    write_table(output, columns, rows)
     say(f"Wrote {len(rows)} row(s) to {output}")
     faults = [
         (item, s if isinstance(s, AudioError) and s.status == "unreadable" else item.problem)

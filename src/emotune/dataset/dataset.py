@@ -74,14 +74,15 @@ class Dataset:
         return fingerprint(rows, self.labels, self.task.classes, [fold.held_out for fold in self.folds])
 
     def examples(self, inputs: InputSettings, test_items: np.ndarray = NO_ITEMS) -> Examples:
-        """A speaker's mean is taken apart among `test_items`, so that none of them shapes a training example."""
+        """A speaker's mean is taken apart among the items that may not be trained on, such as `test_items`."""
         examples = self._extracted(inputs)
         if not inputs.per_speaker:
             return examples
         if not all(self.splitter.speakers):
             raise UserError("per_speaker=true needs a speaker for every clip. Name them, or set per_speaker=false.")
         speakers = np.unique(np.array(self.splitter.speakers), return_inverse=True)[1]
-        speakers[test_items] += len(self.items)
+        is_apart = ~np.isin(np.arange(len(self.items)), np.setdiff1d(self.splitter.trainable, test_items))
+        speakers[is_apart] += len(self.items)
         return examples.centred_by_speaker(speakers)
 
     def _extracted(self, inputs: InputSettings) -> Examples:

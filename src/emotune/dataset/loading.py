@@ -38,7 +38,7 @@ def load_dataset(settings: DataSettings, workspace: Workspace) -> Dataset:
         entries = _with_test_corpus(entries, checked, settings, workspace, notes)
     entries, unusable = reject_bad(entries, settings.skip_bad)
     was_transcribed = any(clip and item.text is None for item, clip in entries)
-    entries, wordless = reject_bad(_transcribed(entries, settings, workspace), settings.skip_bad)
+    entries, wordless = reject_bad(transcribed(entries, settings, workspace), settings.skip_bad)
 
     names = [None if is_stress_test and item.split == "test" else scenario.class_of(item) for item, _ in entries]
     classes = sorted({name for name in names if name})
@@ -137,7 +137,7 @@ def _with_test_corpus(
     ]
 
 
-def _transcribed(entries: Sequence[Entry], settings: DataSettings, workspace: Workspace) -> list[Entry]:
+def transcribed(entries: Sequence[Entry], settings: DataSettings, workspace: Workspace) -> list[Entry]:
     lacking = {index: (item, clip) for index, (item, clip) in enumerate(entries) if clip and item.text is None}
     entries = list(entries)
     if settings.reads("text") and settings.transcriber and lacking:

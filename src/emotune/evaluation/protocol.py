@@ -69,7 +69,7 @@ def final_classifier(
     """The one that was tested or, after cross-validation, a refit on all the data."""
     if len(results) == 1:
         return results[0].classifier
-    setups, everything, ensembles = setups_of(dataset, experiment, runtime), np.arange(len(dataset.items)), []
+    setups, everything, ensembles = setups_of(dataset, experiment, runtime), dataset.splitter.trainable, []
     for index, (branch, setup) in enumerate(zip(experiment.branches, setups, strict=True)):
         choice = median_choice([fit for result in results for fit in result.validation.fits[index]])
         count = 1 if branch.model.refits else experiment.training.trainer.members

@@ -132,7 +132,7 @@ class Results:
             return None
         counted = self.dataset.stress_labelled(self.items)
         answers = self._stress_answers(self.items[counted], np.array(self.columns["stress"])[counted])
-        if answers.labels.min() == answers.labels.max():
+        if len(np.unique(answers.labels)) < 2:
             return None
         return _scored(answers, STRESS_CLASSES, self._validation_answers(stress=True)) | {
             "auc": float(roc_auc_score(answers.labels, np.array(self.columns["p_stress"])[counted])),
@@ -154,7 +154,7 @@ class Results:
 
     def saved_model(self) -> SavedModel:
         dataset, settings = self.dataset, self.dataset.settings
-        trained = np.arange(len(dataset.items)) if len(self.folds) > 1 else self.folds[0].fold.train
+        trained = dataset.splitter.trainable if len(self.folds) > 1 else self.folds[0].fold.train
         familiarity = None
         if settings.reads("audio"):
             examples = [dataset.examples(branch.inputs) for branch in self.experiment.branches]

@@ -1,6 +1,7 @@
 """The classifier as an ONNX graph, from one window's features to calibrated probabilities."""
 
 import json
+import os
 import warnings
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class Graph(nn.Module):
 
 def export_onnx(classifier: Classifier, target: Path) -> float:
     """Returns the largest difference between onnxruntime and torch, on other sizes than were traced."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnx
         import onnxruntime

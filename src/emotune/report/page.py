@@ -13,7 +13,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from emotune.evaluation.results import Results
 from emotune.report import figures, summary
 from emotune.report.embeddings import layer_pictures
-from emotune.report.importance import family_importance, parameter_importance
+from emotune.report.importance import family_importance
 from emotune.tasks.scores import uar
 
 MISTAKES, SPEAKERS = 15, 60
@@ -42,6 +42,7 @@ class SearchRecord:
     """The trials of the search that chose the saved model."""
     keys: list[str]
     winner: dict[str, Any]
+    importance: dict[str, float]
     workers: int
     seconds: float
 
@@ -157,7 +158,7 @@ def _search(search: SearchRecord) -> dict[str, Any]:
     return {
         "counts": {state: states.count(state) for state in ("complete", "pruned", "failed")},
         "progress": figures.best_so_far(search.rows, search.workers),
-        "importance": parameter_importance(search.rows, search.keys),
+        "importance": search.importance,
         "winner": [
             ["hyperparameter", f"winner (trial {search.winner['number']})", "default"],
             *table,

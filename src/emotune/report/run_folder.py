@@ -21,6 +21,7 @@ SWEEP_RESULTS = (*RESULTS, "best.yaml")
 # A sweep keeps changing these, so its name file vouches for them in place of a checksum.
 SWEEP_NAME = ".sweep"
 STUDY_FILES = ("trials.csv", "study.db", "study.db-journal", "jobs", ".locks", ".workers.json", SWEEP_NAME)
+LIGHTNING_FOLDER = "lightning"
 CHECKSUMS = ".written.json"
 FILE_MANAGER_LITTER = (".DS_Store", "Thumbs.db")
 # The workers of a run that was just killed take a moment to follow it.
@@ -104,9 +105,13 @@ def staged(folder: Path) -> Iterator[Path]:
         shutil.rmtree(stage, ignore_errors=True)
 
 
-def adopt(folder: Path, names: Iterable[str]) -> None:
-    """Counts files that a tracker wrote among the run's own."""
-    write_json(folder / CHECKSUMS, _checksums(folder, _own_results(folder) | {*_files(folder, names)}))
+@contextmanager
+def adopting(folder: Path, names: Collection[str]) -> Iterator[None]:
+    """Counts what trackers and callbacks write under these names among the run's own files."""
+    before = {(file, file.lstat().st_mtime_ns) for file in _files(folder, names)}
+    yield
+    if written := {file for file in _files(folder, names) if (file, file.lstat().st_mtime_ns) not in before}:
+        write_json(folder / CHECKSUMS, _checksums(folder, _own_results(folder) | written))
 
 
 def _files(folder: Path, names: Iterable[str]) -> list[Path]:

@@ -43,7 +43,7 @@ def cautions(metrics: Metrics) -> list[str]:
         "The data is synthetic. These figures show that the pipeline works, not how it does on people.": how[
             "synthetic"
         ],
-        "Not speaker-independent: test speakers also occur in training, so expect less on new ones.": how[
+        "Not speaker-independent: test speakers or items also occur in training, so expect less on new ones.": how[
             "speaker_independent"
         ]
         is False,

@@ -2,14 +2,19 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.samplers import BaseSampler
 
+from emotune.errors import UserError
+from emotune.search.distributions import grid, is_ladder, nearest
 from emotune.settings import Count, Rate, Settings
+
+RANDOM_DRAWS = 100
 
 History = Sequence[tuple[dict[str, Any], float | None]]
 """Each trial's parameters and its last score; None while it runs."""
@@ -53,7 +58,7 @@ class RandomForest(Method, frozen=True):
     def sampler(self, seed: int) -> BaseSampler:
         from emotune.search.smac_sampler import SmacSampler
 
-        return SmacSampler(self, seed)
+        return SmacSampler(seed, self.trees, self.challengers, self.local_searches, self.local_steps, self.random_share)
 
 
 class Proposer:
@@ -70,7 +75,7 @@ class Proposer:
         self.sampler = method.sampler(seed)
 
     def propose(self, number: int, history: History) -> dict[str, Any]:
-        """Parameters that `history` does not hold already, if the space has any left."""
+        """Parameters that `history` does not hold already."""
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
         known = [score for _, score in history if score is not None]
         # A running trial is taken to be middling, or each worker would be sent to the same spot.
@@ -86,10 +91,10 @@ class Proposer:
         is_informed = number >= self.method.initial_trials and len(scored) > 1 and not isinstance(self.method, Random)
         if is_informed and (params := self._ask(self._reseeded(seed), scored)) not in tried:
             return params
-        for _ in range(200):
-            if (params := self._ask(random, ())) not in tried:
-                break
-        return params
+        drawn = (self._ask(random, ()) for _ in range(RANDOM_DRAWS))
+        if untried := next((params for params in chain(drawn, grid(self.given)) if params not in tried), None):
+            return untried
+        raise UserError("Nearly every point of the space has been tried. Lower search.trials.")
 
     def _within(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """The default may lie outside the space. A number can stand at the nearest value, but a name has none."""
@@ -112,19 +117,3 @@ class Proposer:
                 study.add_trial(optuna.trial.create_trial(params=ranked, distributions=self.space, value=score))
             params = study.ask(self.space).params
         return params | {key: rungs[params[key]] for key, rungs in self.ladders.items()}
-
-
-def is_ladder(kind: BaseDistribution) -> bool:
-    return isinstance(kind, CategoricalDistribution) and all(type(choice) in (int, float) for choice in kind.choices)
-
-
-def nearest(kind: Any, value: Any) -> Any:
-    """The value of a distribution that is most like `value`."""
-    is_number = type(value) in (int, float)
-    if not isinstance(kind, CategoricalDistribution):
-        value = min(max(value if is_number else (kind.low + kind.high) / 2, kind.low), kind.high)
-        stepped = kind.low + round((value - kind.low) / kind.step) * kind.step if kind.step else value
-        return type(kind.low)(min(stepped, kind.high))
-    if is_ladder(kind) and is_number:
-        return min(kind.choices, key=lambda choice: abs(choice - value))
-    return value if value in kind.choices else kind.choices[0]

@@ -23,10 +23,8 @@ class Race:
     report: Callable[[int, float], None]
     steps: frozenset[int] = frozenset()
     """The checkpoints, as a `Pruner` counts them."""
-    score: float | None = None
 
     def judge(self, step: int, score: float) -> None:
-        self.score = score
         self.report(step, score)
         others = [rival.intermediate_values[step] for rival in self.rivals() if step in rival.intermediate_values]
         lead = max(others, default=0) - self.chance

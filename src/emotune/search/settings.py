@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from optuna.distributions import BaseDistribution
 
 from emotune.dataset.splits import Folds
 from emotune.evaluation.experiment import Experiment
+from emotune.search.distributions import Params, grid
 from emotune.search.methods import Method
 from emotune.settings import Count, Settings, Share
-
-Params = dict[str, Any]
 
 
 class SearchSettings(Settings, frozen=True):
@@ -42,3 +41,11 @@ class Plan:
     folder: Path
     name: str
     """Tells this sweep from others in a shared database."""
+
+    @cached_property
+    def trial_count(self) -> int:
+        """No point is tried twice, so a small space ends the search early."""
+        points = list(grid(self.space))
+        return (
+            min(self.settings.trials, len(points) + (self.defaults not in points)) if points else self.settings.trials
+        )

@@ -3,7 +3,7 @@
 SMAC's facade is left out. It would keep a second history on disk, replace the log handlers and prompt for input.
 """
 
-import logging
+from dataclasses import dataclass
 from typing import Any
 
 import ConfigSpace
@@ -16,17 +16,23 @@ from smac.acquisition.function import EI
 from smac.acquisition.maximizer import LocalSearch
 from smac.model.random_forest import RandomForest
 
-from emotune.search import methods
+from emotune.search.distributions import nearest
 
-logging.getLogger("smac").setLevel(logging.ERROR)
 # SMAC's own scaling: costs are stretched near the best one, then taken in logarithms.
 SCALE_PERCENTILE = 5
 
 
+@dataclass
 class SmacSampler(RandomSampler):
-    def __init__(self, settings: methods.RandomForest, seed: int) -> None:
-        super().__init__(seed)
-        self.settings, self.seed = settings, seed
+    seed: int
+    trees: int
+    challengers: int
+    local_searches: int
+    local_steps: int
+    random_share: float
+
+    def __post_init__(self) -> None:
+        super().__init__(self.seed)
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return {
@@ -34,7 +40,7 @@ class SmacSampler(RandomSampler):
         }
 
     def sample_relative(self, study: Study, trial: FrozenTrial, search_space: dict[str, Any]) -> dict[str, Any]:
-        if not search_space or np.random.default_rng(self.seed).random() < self.settings.random_share:
+        if not search_space or np.random.default_rng(self.seed).random() < self.random_share:
             return {}
         space = ConfigSpace.ConfigurationSpace(seed=self.seed)
         space.add([_hyperparameter(key, kind) for key, kind in search_space.items()])
@@ -46,7 +52,7 @@ class SmacSampler(RandomSampler):
         points, costs = np.array([config.get_array() for config in seen]), _scaled(-np.array([t.value for t in trials]))
         forest = RandomForest(
             space,
-            n_trees=self.settings.trees,
+            n_trees=self.trees,
             log_y=True,
             ratio_features=1.0,
             min_samples_split=2,
@@ -60,13 +66,11 @@ class SmacSampler(RandomSampler):
         improvement.update(model=forest, eta=float(forest.predict_marginalized(points)[0].min()))
 
         # SMAC gathers its starting points in a set, whose order changes from process to process.
-        challengers = space.sample_configuration(max(2, self.settings.challengers))
-        count = self.settings.local_searches
+        challengers = space.sample_configuration(max(2, self.challengers))
+        count = self.local_searches
         starts = [seen[i] for i in np.argsort(costs, kind="stable")[:count]]
         starts += [challengers[i] for i in np.argsort(-improvement(challengers)[:, 0], kind="stable")[:count]]
-        search = LocalSearch(
-            space, improvement, max_steps=self.settings.local_steps, n_steps_plateau_walk=2, seed=self.seed
-        )
+        search = LocalSearch(space, improvement, max_steps=self.local_steps, n_steps_plateau_walk=2, seed=self.seed)
         found = sorted(search._search(starts), key=lambda scored: -float(np.ravel(scored[0])[0]))
         best = next((config for _, config in found if config not in seen), starts[-1])
         return {key: _decode(kind, best[key]) for key, kind in search_space.items()}
@@ -94,4 +98,4 @@ def _encode(kind: Any, value: Any) -> Any:
 def _decode(kind: Any, value: Any) -> Any:
     if isinstance(kind, CategoricalDistribution):
         return kind.choices[int(value)]
-    return methods.nearest(kind, float(value))
+    return nearest(kind, float(value))

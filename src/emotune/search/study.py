@@ -1,21 +1,23 @@
-"""A study's record of trials: who runs which, and how each ended."""
+"""One Optuna study that many workers share."""
 
 import re
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any, Literal, NamedTuple
 
 import optuna
+from optuna.storages import RetryHeartbeatStaleTrialCallback, fail_stale_trials
 from optuna.trial import FrozenTrial, TrialState
 
 from emotune.errors import UserError
 from emotune.inference.migrations import STUDY_VERSION, migrated_study
-from emotune.search.methods import History, nearest
-from emotune.search.settings import Params, Plan
+from emotune.search.distributions import Params, nearest, suggest
+from emotune.search.methods import History
+from emotune.search.settings import Plan
 from emotune.search.storage import Storage
 
 # A trial that takes its worker down this often in one launch is the cause, not a victim.
 MAX_ATTEMPTS = 2
-STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
 CHANGES = {
     "space": "The search space has changed",
     "data": "The data has changed",
@@ -23,39 +25,80 @@ CHANGES = {
 }
 # These may change between launches without changing what a trial means. The data is known by its content.
 FREE_KEYS = re.compile(
-    r"output_dir|overwrite|cache_dir|workers|logger\..*|search\.(trials|workers|storage)"
+    r"output_dir|overwrite|cache_dir|workers|(logger|robustness)(\..*)?|search\.(trials|minutes|workers|storage)"
     r"|trainer\.(accelerator|checkpoint_seconds)|(data|test_data|also\.\w+)\.(path|root|speakers|sources|columns\..*)"
 )
 
+State = Literal["complete", "pruned", "failed", "running", "waiting"]
+STATES: dict[TrialState, State] = {
+    TrialState.COMPLETE: "complete",
+    TrialState.PRUNED: "pruned",
+    TrialState.FAIL: "failed",
+    TrialState.RUNNING: "running",
+    TrialState.WAITING: "waiting",
+}
+
+
+class Trial(NamedTuple):
+    """A point of the search. Optuna numbers each retry anew; here it keeps its first attempt's place."""
+
+    number: int
+    latest: FrozenTrial
+
+    @property
+    def state(self) -> State:
+        notes = self.latest.user_attrs
+        was_cut_short = self.latest.state == TrialState.FAIL and "seconds" not in notes
+        return "waiting" if was_cut_short and notes.get("attempts", 0) < MAX_ATTEMPTS else STATES[self.latest.state]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in ("running", "waiting")
+
+    @property
+    def settings(self) -> Params:
+        """The exact values. Optuna's own parameters must lie inside the space, which the default may not."""
+        return dict(self.latest.user_attrs.get("settings", {}))
+
+    @property
+    def score(self) -> float | None:
+        return self.latest.values[0] if self.latest.values else None
+
+    @property
+    def seconds(self) -> float:
+        return float(self.latest.user_attrs.get("seconds", 0))
+
+    @property
+    def error(self) -> str | None:
+        return self.latest.user_attrs.get("error", "its worker process died") if self.state == "failed" else None
+
 
 class SharedStudy:
-    """A running trial is locked by its worker. If the lock is free, the worker died, and the trial is run again."""
+    """A running trial sends heartbeats. When they stop, its worker has died, and another runs the trial again."""
 
     def __init__(self, storage: Storage, plan: Plan, part: str) -> None:
         self.storage, self.plan, self.part = storage, plan, part
-        self.database = optuna.storages.get_storage(storage.database)
         self.name = part if plan.settings.storage is None else f"{plan.name}/{part}"
         self._open()
 
     def _open(self) -> None:
         self.study = optuna.create_study(
-            storage=self.database, study_name=self.name, direction="maximize", load_if_exists=True
+            storage=self.storage.database,
+            sampler=optuna.samplers.RandomSampler(0),
+            study_name=self.name,
+            direction="maximize",
+            load_if_exists=True,
         )
 
-    def require_same(self, identity: dict[str, dict[str, Any]]) -> None:
+    def begin(self, identity: dict[str, dict[str, Any]]) -> None:
         """Starts the study, or checks that it is being continued as it began."""
-        stored = self.study.user_attrs
-        identity = identity | {"settings": _binding(identity["settings"])}
+        stored, identity = self.study.user_attrs, identity | {"settings": _binding(identity["settings"])}
         if stored.get("format_version", STUDY_VERSION) > STUDY_VERSION:
             raise UserError(f"The study in {self.plan.folder} was made by a newer emotune. Upgrade emotune.")
-        if self.trials() and not any(score_of(trial) is not None for trial in self.finished()):
-            optuna.delete_study(study_name=self.name, storage=self.database)  # nothing in it is worth keeping
+        if self.trials() and all(trial.score is None for trial in self.trials()):  # nothing in it is worth keeping
+            optuna.delete_study(study_name=self.name, storage=self.storage.database)
             self._open()
-        if not self.trials():
-            self.study.set_user_attr("format_version", STUDY_VERSION)
-            self.study.set_user_attr("identity", identity)
-            return
-        for aspect, complaint in CHANGES.items():
+        for aspect, complaint in CHANGES.items() if self.trials() else ():
             before, now = _binding(migrated_study(stored)["identity"][aspect]), identity[aspect]
             if changed := sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key)):
                 details = "; ".join(f"{key} was {before.get(key)} and is {now.get(key)}" for key in changed[:4])
@@ -63,105 +106,90 @@ class SharedStudy:
                     f"{complaint} since the study in {self.plan.folder} began: {details}. "
                     "Undo that, or use a new output_dir."
                 )
+        self.study.set_user_attr("identity", identity)
+        self.study.set_user_attr("format_version", STUDY_VERSION)
+        for trial in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):  # those of the last launch
+            self.study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
 
-    def trials(self) -> list[FrozenTrial]:
-        return self.study.get_trials(deepcopy=False)
+    def trials(self) -> list[Trial]:
+        latest = {}
+        for attempt in self.study.get_trials(deepcopy=False):
+            first = RetryHeartbeatStaleTrialCallback.retried_trial_number(attempt)
+            latest[attempt.number if first is None else first] = attempt
+        return [Trial(*pair) for pair in enumerate(latest.values())]
 
-    def finished(self) -> list[FrozenTrial]:
-        return [trial for trial in self.trials() if trial.state.is_finished()]
+    def finished(self) -> list[Trial]:
+        return [trial for trial in self.trials() if trial.is_finished]
 
-    def unfinished(self) -> int:
+    def unclaimed(self) -> int:
+        """The trials that a free worker could take now."""
+        fail_stale_trials(self.study)
         trials = self.trials()
-        return max(self.plan.settings.trials, len(trials)) - sum(trial.state.is_finished() for trial in trials)
+        return max(self.plan.trial_count - len(trials), 0) + sum(trial.state == "waiting" for trial in trials)
 
     def history(self) -> History:
         """A failed trial counts as the worst so far, which steers the search away from it."""
-        trials = [trial for trial in self.trials() if "settings" in trial.user_attrs]
-        worst = min((score for trial in trials if (score := score_of(trial)) is not None), default=0.0)
-        return [
-            (trial.user_attrs["settings"], worst if trial.state == TrialState.FAIL else score_of(trial))
-            for trial in trials
-        ]
+        trials = [trial for trial in self.trials() if trial.settings]
+        worst = min((trial.score for trial in trials if trial.score is not None), default=0.0)
+        return [(trial.settings, worst if trial.state == "failed" else trial.score) for trial in trials]
 
-    def winner(self) -> FrozenTrial:
-        if not (complete := [trial for trial in self.trials() if trial.state == TrialState.COMPLETE]):
-            raise UserError("No trial ran to its end; trials.csv says why. Raise search.trials, or mend the space.")
-        return max(complete, key=lambda trial: (trial.value, -trial.number))
+    def run_next(
+        self, launch_id: str, propose: Callable[[int], Params], objective: Callable[[optuna.Trial, int, Params], float]
+    ) -> bool:
+        """Runs a waiting trial, else a new one. False when the study needs no more."""
 
-    def claim(self, launch_id: str) -> FrozenTrial | None:
-        """An abandoned trial, else a new one, locked for this worker. None when the study needs no more."""
-        with self.storage.locked("claim"):
-            trials = self.trials()
-            for trial in trials:
-                if trial.state == TrialState.RUNNING and self.storage.try_lock(self._lock(trial.number)):
-                    trial = self.database.get_trial(trial._trial_id)
-                    if not trial.state.is_finished() and self._may_retry(trial, launch_id):
-                        return trial
-                    self.storage.unlock(self._lock(trial.number))
-            if len(trials) >= self.plan.settings.trials or not self.storage.try_lock(self._lock(len(trials))):
-                return None
-            template = optuna.trial.create_trial(state=TrialState.RUNNING, system_attrs={"attempts": [launch_id, 1]})
-            template.datetime_start = datetime.now()
-            return self.database.get_trial(self.database.create_new_trial(self.study._study_id, template))
+        def attempt(running: optuna.Trial) -> float:
+            trial, notes = next(t for t in self.trials() if t.latest.number == running.number), running.user_attrs
+            running.set_user_attr("attempts", 1 + (notes["attempts"] if notes.get("launch") == launch_id else 0))
+            running.set_user_attr("launch", launch_id)
+            claim.close()
+            try:
+                return objective(running, trial.number, self._assigned(running, trial, propose))
+            except BaseException:
+                if "seconds" not in running.user_attrs:  # a time limit or a full disk is not the trial's fault
+                    running.set_user_attr("attempts", 0)
+                raise
 
-    def _may_retry(self, trial: FrozenTrial, launch_id: str) -> bool:
-        last_launch_id, attempts = trial.system_attrs["attempts"]
-        attempts = attempts if last_launch_id == launch_id else 0
-        if attempts < MAX_ATTEMPTS:
-            self.database.set_trial_system_attr(trial._trial_id, "attempts", [launch_id, attempts + 1])
-            return True
-        self._close(trial, TrialState.FAIL, None, {"error": "its worker process died", "seconds": 0.0})
-        return False
+        with ExitStack() as claim:
+            claim.enter_context(self.storage.locked("claim"))
+            if not self.unclaimed():
+                return False
+            for trial in self.trials():
+                if trial.state == "waiting" and trial.latest.state == TrialState.FAIL:
+                    RetryHeartbeatStaleTrialCallback()(self.study, trial.latest)
+            # After a laptop's sleep, a live trial may have been given to another worker.
+            with suppress(optuna.exceptions.UpdateFinishedTrialError):
+                self.study.optimize(attempt, n_trials=1, catch=[TrialFailed])
+        return True
 
-    def is_busy(self) -> bool:
-        with self.storage.locked("claim"):
-            return any(
-                t.state == TrialState.RUNNING and self.storage.is_locked(self._lock(t.number)) for t in self.trials()
-            )
-
-    def assign(self, trial: FrozenTrial, params: Params) -> None:
-        """The exact values go first and in one piece. Optuna's own parameters must lie inside the space."""
-        if "settings" not in trial.user_attrs:
-            self.database.set_trial_user_attr(trial._trial_id, "settings", params)
+    def _assigned(self, running: optuna.Trial, trial: Trial, propose: Callable[[int], Params]) -> Params:
+        params = trial.settings
+        while not params:
+            params = propose(trial.number)
+            with self.storage.locked("claim"):  # another worker may have had the same idea meanwhile
+                if any(params == other.settings for other in self.trials()):
+                    params = {}
+                else:
+                    running.set_user_attr("settings", params)
+        inside = {key: nearest(kind, params[key]) for key, kind in self.plan.space.items()}
+        self.study.sampler = optuna.samplers.PartialFixedSampler(inside, optuna.samplers.RandomSampler(0))
         for key, kind in self.plan.space.items():
-            if key not in trial.params:
-                self.database.set_trial_param(
-                    trial._trial_id, key, kind.to_internal_repr(nearest(kind, params[key])), kind
-                )
-
-    def report(self, trial: FrozenTrial, step: int, score: float) -> None:
-        self.database.set_trial_intermediate_value(trial._trial_id, step, score)
-
-    def finish(self, trial: FrozenTrial, state: TrialState, score: float | None, notes: dict[str, Any]) -> None:
-        self._close(trial, state, score, notes)
-        self.storage.unlock(self._lock(trial.number))
-
-    def _close(self, trial: FrozenTrial, state: TrialState, score: float | None, notes: dict[str, Any]) -> None:
-        for key, value in notes.items():
-            self.database.set_trial_user_attr(trial._trial_id, key, value)
-        self.database.set_trial_state_values(trial._trial_id, state, None if score is None else [score])
-
-    def _lock(self, number: int) -> str:
-        return f"{self.part}-{number}"
+            suggest(running, key, kind)
+        return params
 
     def rows(self) -> list[dict[str, Any]]:
         return [
-            {
-                "number": trial.number,
-                "state": STATES[trial.state],
-                "value": score_of(trial),
-                "seconds": trial.user_attrs["seconds"],
-            }
-            | trial.user_attrs.get("settings", {})
+            {"number": trial.number, "state": trial.state, "value": trial.score, "seconds": trial.seconds}
+            | trial.settings
             | self.plan.pinned
-            | {"error": trial.user_attrs.get("error"), "study": self.part}
+            | {"error": trial.error, "study": self.part}
             for trial in self.finished()
         ]
 
 
+class TrialFailed(Exception):
+    """Ends a trial, and not its worker."""
+
+
 def _binding(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if not FREE_KEYS.fullmatch(key)}
-
-
-def score_of(trial: FrozenTrial) -> float | None:
-    return trial.values[0] if trial.values else None

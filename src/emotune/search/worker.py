@@ -3,24 +3,25 @@
 import gc
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from optuna import TrialPruned
-from optuna.trial import FrozenTrial, TrialState
+import optuna
 
-from emotune.dataset.dataset import Dataset
+from emotune.dataset.dataset import NO_ITEMS, Dataset
 from emotune.dataset.splits import Fold
-from emotune.errors import UserError
+from emotune.errors import FULL_DISK, UserError
 from emotune.files import write_csv
 from emotune.parallel import single_threaded
+from emotune.search.distributions import Params
 from emotune.search.methods import Proposer
 from emotune.search.objective import cross_validate
 from emotune.search.racing import Race
 from emotune.search.settings import Plan
-from emotune.search.storage import Storage
-from emotune.search.study import SharedStudy
+from emotune.search.storage import open_storage
+from emotune.search.study import SharedStudy, TrialFailed
 from emotune.training.setup import Diverged
 
 FINAL = "search"
@@ -29,92 +30,99 @@ COORDINATOR_LOCK = "coordinator"
 FAILURES_BEFORE_STOPPING = 3
 
 
-def searched_parts(plan: Plan, dataset: Dataset) -> dict[str, tuple[list[Fold], np.ndarray]]:
-    """Each study's folds, and its test items. When there are several test folds, one more chooses the saved model."""
+class Part(NamedTuple):
+    """The folds that one study's trials are scored on, and the items that it must never see."""
+
+    folds: list[Fold]
+    test_items: np.ndarray
+
+
+def searched_parts(plan: Plan, dataset: Dataset) -> dict[str, Part]:
+    """Every test fold has a study and, when there are several, one more chooses the saved model."""
     outer = {FINAL: dataset.folds[0]}
     if len(dataset.folds) > 1:
-        everything = Fold(np.arange(len(dataset.items)), np.zeros(0, np.int64))
+        everything = Fold(dataset.splitter.trainable, NO_ITEMS)
         outer = {f"fold{index}": fold for index, fold in enumerate(dataset.folds)} | {FINAL: everything}
     divide = partial(dataset.splitter.validation_folds, count=plan.settings.folds, official=False)
-    return {name: (divide(fold), fold.held_out) for name, fold in outer.items()}
+    return {name: Part(divide(fold), fold.held_out) for name, fold in outer.items()}
 
 
 def work(plan: Plan, dataset: Dataset, launch_id: str) -> None:
-    storage = Storage(plan.settings.storage, plan.folder, plan.name)
+    def is_wanted() -> bool:
+        with storage.locked("claim"):  # so that no other worker's test is taken for the coordinator
+            return storage.is_locked(COORDINATOR_LOCK)
+
     parts = searched_parts(plan, dataset)
-    studies = [SharedStudy(storage, plan, part) for part in parts]
-    gc.freeze()  # the collections between trials then pass over everything that was imported
-    with single_threaded():
-        for study, (folds, test_items) in zip(studies, parts.values(), strict=True):
-            proposer = Proposer(plan.method, plan.space, plan.seed)
-            while _is_wanted(storage) and not common_fault(study) and (trial := study.claim(launch_id)):
-                _run_trial(trial, study, proposer, dataset, folds, test_items)
+    with open_storage(plan.settings.storage, plan.folder, plan.name) as storage, single_threaded():
+        studies = [SharedStudy(storage, plan, name) for name in parts]
+        for study, part in zip(studies, parts.values(), strict=True):
+            runner = _TrialRunner(study, Proposer(plan.method, plan.space, plan.seed), dataset, part)
+            while is_wanted() and not common_fault(study) and study.run_next(launch_id, runner.propose, runner.score):
                 write_trials(studies)
                 gc.collect()  # Lightning's trainer and module refer to each other, and hold the weights
 
 
-def _is_wanted(storage: Storage) -> bool:
-    with storage.locked("claim"):  # so that no other worker's test is taken for the coordinator
-        return storage.is_locked(COORDINATOR_LOCK)
+@dataclass(frozen=True)
+class _TrialRunner:
+    study: SharedStudy
+    proposer: Proposer
+    dataset: Dataset
+    part: Part
 
+    def propose(self, number: int) -> Params:
+        defaults, history = self.study.plan.defaults, self.study.history()
+        if not any(params == defaults for params, _ in history):  # the first trial may not have been recorded yet
+            history = [(defaults, None), *history]
+        return self.proposer.propose(number, history) if number else defaults
 
-def _run_trial(
-    trial: FrozenTrial,
-    study: SharedStudy,
-    proposer: Proposer,
-    dataset: Dataset,
-    folds: Sequence[Fold],
-    test_items: np.ndarray,
-) -> None:
-    plan, number = study.plan, trial.number
-    params = trial.user_attrs.get("settings") or (
-        proposer.propose(number, study.history()) if number else plan.defaults
-    )
-    study.assign(trial, params)
-    race = Race(
-        plan.settings.keep,
-        plan.settings.contender,
-        dataset.task.chance,
-        lambda: [rival for rival in study.trials()[:number] if rival.state != TrialState.FAIL],
-        partial(study.report, trial),
-        frozenset((0, *plan.settings.checkpoints) if plan.settings.racing else ()),
-    )
-    started, notes = time.perf_counter(), dict[str, Any]()
-    try:
-        state, score = (
-            TrialState.COMPLETE,
-            cross_validate(dataset, plan.experiment_for(params), folds, test_items, race),
+    def score(self, running: optuna.Trial, number: int, params: Params) -> float:
+        plan, started = self.study.plan, time.perf_counter()
+        race = Race(
+            plan.settings.keep,
+            plan.settings.contender,
+            self.dataset.task.chance,
+            lambda: [rival.latest for rival in self.study.trials()[:number] if rival.state != "failed"],
+            lambda step, score: running.report(score, step),
+            frozenset((0, *plan.settings.checkpoints) if plan.settings.racing else ()),
         )
-    except TrialPruned:
-        state, score = TrialState.PRUNED, race.score  # type: ignore[assignment]
-    except Exception as error:  # whatever one trial does, the sweep goes on
-        state, score = TrialState.FAIL, None
-        message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-        notes = {"error": message[:500], "diverged": isinstance(error, Diverged)}
-    study.finish(trial, state, score, notes | {"seconds": round(time.perf_counter() - started, 3)})
+        ending: Exception | None = None
+        try:
+            score = cross_validate(self.dataset, plan.experiment_for(params), *self.part, race)
+        except optuna.TrialPruned as pruned:
+            ending = pruned
+        except Exception as error:  # whatever one trial does, the sweep goes on
+            if _is_outside_fault(error):
+                raise
+            message = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            running.set_user_attr("error", message[:500])
+            running.set_user_attr("diverged", isinstance(error, Diverged))
+            ending = TrialFailed()
+        running.set_user_attr("seconds", round(time.perf_counter() - started, 3))
+        if ending:
+            raise ending
+        return score
+
+
+def _is_outside_fault(error: Exception) -> bool:
+    """submitit, which is optional, raises its error inside whatever is running when Slurm's time limit nears."""
+    is_full_disk = isinstance(error, OSError) and error.errno in FULL_DISK
+    is_from_outside = type(error).__module__.startswith(("submitit.", "sqlalchemy.", "optuna.exceptions"))
+    return is_full_disk or is_from_outside
 
 
 def common_fault(study: SharedStudy) -> str | None:
     """The error, when no trial has worked and either none is left or the first few all crashed."""
     trials = study.finished()
-    if not trials or any(trial.state != TrialState.FAIL for trial in trials):
+    if not trials or any(trial.state != "failed" for trial in trials):
         return None
-    crashed = [trial for trial in trials if not trial.user_attrs.get("diverged")]
-    is_hopeless = len(crashed) >= FAILURES_BEFORE_STOPPING or len(trials) >= min(study.plan.settings.trials, 20)
-    return trials[0].user_attrs["error"] if is_hopeless and study.trials()[0].state != TrialState.RUNNING else None
+    crashed = [trial for trial in trials if not trial.latest.user_attrs.get("diverged")]
+    is_hopeless = len(crashed) >= FAILURES_BEFORE_STOPPING or len(trials) >= min(study.plan.trial_count, 20)
+    return trials[0].error if is_hopeless and trials[0].number == 0 else None
 
 
 def write_trials(studies: Sequence[SharedStudy]) -> None:
     plan = studies[0].plan
-    columns = [
-        "number",
-        "state",
-        "value",
-        "seconds",
-        *plan.space,
-        *plan.pinned,
-        "error",
-        *["study"] * (len(studies) > 1),
-    ]
+    columns = ["number", "state", "value", "seconds", *plan.space, *plan.pinned, "error"]
     with studies[0].storage.locked("table"):
-        write_csv(plan.folder / TABLE_FILE, columns, [row for study in studies for row in study.rows()])
+        rows = [row for study in studies for row in study.rows()]
+        write_csv(plan.folder / TABLE_FILE, columns + ["study"] * (len(studies) > 1), rows)

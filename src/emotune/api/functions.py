@@ -1,0 +1,108 @@
+"""What `import emotune` offers. `data` is a path or a DataFrame, and overrides are the command line's strings.
+
+Any top-level key may be a keyword, such as `output_dir=...`. So may a settings object: `model=MLP(units=64)`.
+"""
+
+from __future__ import annotations
+
+import os
+import random
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from emotune.api.composition import Composer, explained_errors
+from emotune.api.config import Config, resolved, run_settings
+from emotune.api.data_path import with_reader
+from emotune.api.defaults import suited_to_data
+from emotune.api.frames import stored_table
+from emotune.api.overrides import Arguments, literal, rewritten
+from emotune.api.run import Run
+from emotune.errors import UserError
+from emotune.settings import Settings, describe
+
+Data = str | os.PathLike[str] | pd.DataFrame | None
+
+
+def train(data: Data = None, *overrides: str, **keys: Any) -> Run:
+    """Train, evaluate, save and report."""
+    from emotune.api.training import run_training
+
+    started = time.perf_counter()
+    with _request("train", data, overrides, keys) as (compose, arguments):
+        return run_training(_config(compose, arguments), started, inputs=arguments.config_files)
+
+
+def sweep(data: Data = None, *overrides: str, **keys: Any) -> Run:
+    """Search one model's space, then test the winner."""
+    from emotune.api.sweeping import run_sweep
+
+    started = time.perf_counter()
+    with _request("sweep", data, ["space=none"] * ("model" in _objects(keys)) + [*overrides], keys) as request:
+        return run_sweep(request[0], request[1].overrides, started)
+
+
+def extract(data: Data = None, *overrides: str, **keys: Any) -> pd.DataFrame:
+    """A row of features for each item. Its index is the DataFrame's own, or else names the items."""
+    from emotune.api.extraction import run_extraction
+
+    with _request("train", data, overrides, keys) as request:
+        table = run_extraction(_config(*request))
+    return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
+
+
+def _config(compose: Composer, arguments: Arguments) -> Config:
+    return suited_to_data(compose(arguments.overrides), arguments.overrides, compose)[0]
+
+
+def _objects(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: describe(value) for key, value in keys.items() if isinstance(value, Settings)}
+
+
+@contextmanager
+def _request(
+    config_name: str, data: Data, overrides: Sequence[str], keys: dict[str, Any]
+) -> Iterator[tuple[Composer, Arguments]]:
+    if not isinstance(data, str | os.PathLike | pd.DataFrame | None):
+        raise UserError(f"The data must be a path or a DataFrame, not a {type(data).__name__}.")
+    words = [data] if isinstance(data, str) else [f"data.path={literal(data)}"] * isinstance(data, os.PathLike)
+    arguments, objects = Arguments.parse([*words, *map(str, overrides)]), _objects(keys)
+    if unknown := arguments.flags.keys() - Arguments.COMPOSING_FLAGS - ({"-m"} if config_name == "sweep" else set()):
+        raise UserError(f"{unknown.pop()} works only on the command line.")
+    config_name = arguments.config_name or config_name
+    with _own_state(), explained_errors(config_name):
+        compose = Composer.of(config_name, arguments.config_folder, **objects)
+        keywords = [_override(key, value) for key, value in keys.items() if key not in objects]
+        given = list(rewritten([*arguments.overrides, *keywords]))
+        if isinstance(data, pd.DataFrame):
+            plain = resolved(compose([override for override in given if override.startswith("cache_dir=")]))
+            table = stored_table(data, run_settings(plain, plain.keys()).cache_folder)
+            given = ["data=manifest", f"data.path={literal(table)}", f"++data.root={literal(Path.cwd())}", *given]
+        yield compose, Arguments(arguments.flags, with_reader(given, compose))
+
+
+def _override(key: str, value: Any) -> str:
+    is_group_option = isinstance(value, str) and value.isidentifier() and not key.endswith("_dir")
+    return f"{key}={value if is_group_option else literal(value)}"
+
+
+@contextmanager
+def _own_state() -> Iterator[None]:
+    """Libraries set variables and warning filters as they are imported, and fitting draws random numbers."""
+    environment, python_random, numpy_random = dict(os.environ), random.getstate(), np.random.get_state()
+    try:
+        with warnings.catch_warnings(), torch.random.fork_rng([]):
+            yield
+    finally:
+        random.setstate(python_random)
+        np.random.set_state(numpy_random)
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
