@@ -14,6 +14,7 @@ defaults:
   - logger: wandb
   # What suits one model on one feature set, where it differs from the model's own defaults.
   - optional tuning: ${model}_${features}
+  - optional augmentation: ${features}
   - scenario: default
   - experiment: null
 
@@ -23,6 +24,8 @@ output_dir: null  # a new folder under outputs/
 overwrite: false
 cache_dir: ${oc.env:EMOTUNE_CACHE,null}  # null: the user's cache folder
 workers: null  # one for each core
+robustness_clips: 80  # test clips that are also scored under noise, echo and the like
+report_figures: true  # also write the report's figures as PDF and PNG
 
 data:
   batch_size: 32

@@ -18,7 +18,16 @@ from emotune.cli import main
 
 ROOT = Path(__file__).parents[1]
 RATE = 16_000
-QUICK = ("trainer.max_epochs=4", "trainer.members=2", "logger=none", "workers=1", "split=holdout", "augment=[]")
+QUICK = (
+    "trainer.max_epochs=4",
+    "trainer.members=2",
+    "logger=none",
+    "workers=1",
+    "split=holdout",
+    "augment=[]",
+    "robustness_clips=0",
+    "report_figures=false",
+)
 
 
 def emotune(command, *arguments):
@@ -110,28 +119,3 @@ def serving(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
-
-
-def toy_setup(kind="vector", classes=3, count=90, optimizer="adam", *overrides):
-    """Classes that a network can tell apart."""
-    from emotune.features.examples import Examples
-    from emotune.features.feature_set import Layout
-    from emotune.tasks.classification import Classification
-    from emotune.training.setup import Runtime, TrainingSetup
-
-    random, labels = np.random.default_rng(0), np.arange(count) % classes
-    lengths = np.ones(count, int) if kind == "vector" else random.integers(2, 9, count)
-    if kind == "tokens":
-        rows = [random.integers(1, 12, (size, 2)) + 7 * label for size, label in zip(lengths, labels, strict=True)]
-    else:
-        rows = [
-            (random.normal(size=(size, 9)) + 2.5 * (np.arange(9) % classes == label)).astype(np.float32)
-            for size, label in zip(lengths, labels, strict=True)
-        ]
-    layout = Layout(kind, {"word": 1, "bigram": 1} if kind == "tokens" else {"a": 4, "b": 2, "c": 3})
-    made = experiment(
-        f"optimizer={optimizer}", "data.batch_size=8", "trainer.max_epochs=6", "model.lstm_units=4", *overrides
-    )
-    examples = Examples.pack(layout, rows, list(range(count)))
-    task = Classification(tuple(map(str, range(classes))))
-    return made.branches[0].model, TrainingSetup(examples, labels, task, made.training, Runtime())

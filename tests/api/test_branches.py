@@ -10,6 +10,7 @@ from emotune.dataset.splits import Fold
 from emotune.evaluation.cross_validation import OutOfFold
 from emotune.evaluation.protocol import evaluate
 from emotune.evaluation.results import Results
+from emotune.evaluation.saving import saved_model
 from emotune.inference.predictor import Predictor
 from emotune.report.importance import family_importance
 from emotune.training.setup import Fit, Runtime
@@ -33,7 +34,7 @@ def test_branches_keep_their_own_audio_settings_through_saving_and_prediction(tm
     made = replace(made, branches=(replace(first, inputs=replace(first.inputs, audio=audio)), first))
     dataset = load_dataset(made.data, Workspace(Cache(cache), 1))
     (tested,) = evaluate(dataset, made, dataset.folds, Runtime(workers=1))
-    Results(dataset, made, [tested], tested.classifier).saved_model().save(tmp_path / "model")
+    saved_model(Results(dataset, made, [tested], tested.classifier)).save(tmp_path / "model")
     model = Predictor.load(tmp_path)
     assert [branch.audio.window_seconds for branch in model.saved.classifier.branches] == [0.7, 5]
     rows = model.predict([dataset.items[index].path for index in tested.fold.held_out[:8]], workers=1)

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import platformdirs
+from msgspec import Meta
 from omegaconf import DictConfig, OmegaConf
 
 from emotune.api.overrides import without_interpolation
@@ -46,6 +47,8 @@ class RunSettings(Settings, frozen=True):
     cache_dir: str | None
     overwrite: bool
     workers: Count | None
+    robustness_clips: Annotated[int, Meta(ge=0)]
+    report_figures: bool
     augment: tuple[str, ...]
     per_speaker: bool
 

@@ -59,10 +59,14 @@ class Dataset:
         scenario = self.settings.scenario
         return np.array([scenario.given_stress(item) is not None and not item.stress_is_intent for item in self.items])
 
+    @cached_property
+    def _knows_stress(self) -> np.ndarray:
+        return np.array([self.settings.scenario.knows_stress(item) for item in self.items])
+
     def stress_labelled(self, items: np.ndarray) -> np.ndarray:
         """Which of these count in a stress figure: given labels and proxies are never mixed in one."""
         given = self.has_given_stress[items]
-        return given if given.any() else ~given
+        return given if given.any() else self._knows_stress[items]
 
     @cached_property
     def fingerprint(self) -> str:

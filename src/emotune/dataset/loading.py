@@ -50,6 +50,8 @@ def load_dataset(settings: DataSettings, workspace: Workspace) -> Dataset:
         raise UserError(
             f"test_data has only stress labels, but scenario={scenario.name} gives no stress score. Try another."
         )
+    if unplaced := scenario.unplaced_note(classes):
+        notes.append(unplaced)
     numbers = {None: UNLABELLED} | {name: label for label, name in enumerate(classes)}
     kept = [entry for entry, name in zip(entries, names, strict=True) if name in numbers]
     items, clips = [item for item, _ in kept], [clip for _, clip in kept]

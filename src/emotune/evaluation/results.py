@@ -13,9 +13,6 @@ from emotune.evaluation.experiment import Experiment
 from emotune.evaluation.intervals import Answers, uar_interval
 from emotune.evaluation.protocol import FoldResult
 from emotune.inference.classifier import Classifier
-from emotune.inference.familiarity import Familiarity, feature_distances
-from emotune.inference.saved_model import SavedModel
-from emotune.settings import describe
 from emotune.tasks.scores import calibration_error, reliability, scores
 
 STRESS_CLASSES = (NON_STRESS, STRESS)
@@ -151,24 +148,6 @@ class Results:
         columns |= {name: values for name, values in self.columns.items() if name != "stress"}
         columns["predicted"] = [self.classes[label] for label in self.answers.predicted]
         return [{name: values[row] for name, values in columns.items()} for row in np.argsort(self.items)]
-
-    def saved_model(self) -> SavedModel:
-        dataset, settings = self.dataset, self.dataset.settings
-        trained = dataset.splitter.trainable if len(self.folds) > 1 else self.folds[0].fold.train
-        familiarity = None
-        if settings.reads("audio"):
-            examples = [dataset.examples(branch.inputs) for branch in self.experiment.branches]
-            clips = [clip for index in trained if (clip := dataset.clips[index])]
-            distances = feature_distances(
-                self.classifier, examples if len(self.folds) > 1 else self.folds[0].examples, trained
-            )
-            familiarity = Familiarity.of(clips, distances, self.experiment.data.audio.normalize)
-        transcriber = settings.transcriber if settings.reads("text") else None
-        if transcriber and dataset.was_transcribed:
-            transcriber = transcriber.pinned()
-        return SavedModel(
-            self.classifier, self.experiment.data.audio, familiarity, transcriber and describe(transcriber)
-        )
 
 
 def _scored(answers: Answers, classes: Sequence[str], validation: Answers | None) -> dict[str, Any]:

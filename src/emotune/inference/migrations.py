@@ -44,7 +44,12 @@ def migrated_config(config: Spec) -> Spec:
         return config
     if version != 1:
         raise UserError(f"This config has format version {version}; this emotune reads {CONFIG_VERSION}. Upgrade it.")
-    config = {"callbacks": {}, "lightning_module": None} | _with_version_1_settings(config)
+    config = {
+        "callbacks": {},
+        "lightning_module": None,
+        "robustness_clips": 0,
+        "report_figures": True,
+    } | _with_version_1_settings(config)
     config["audio"] = _VERSION_1_AUDIO | config["audio"]
     if "search" in config:
         config["search"] = {"contender": 1.0} | config["search"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from emotune.evaluation.results import Results
+from emotune.evaluation.saving import saved_model
 from emotune.files import write_csv, write_json, write_text
 from emotune.report.page import SearchRecord, render
 from emotune.report.run_folder import METRICS, staged
@@ -23,7 +24,7 @@ def publish(
     """`started` is the command's `time.perf_counter()`. Returns the metrics."""
     metrics = results.metrics | ({"search": search.metrics} if search else {})
     with staged(folder) as stage:
-        results.saved_model().save(stage / "model")
+        saved_model(results).save(stage / "model")
         for name, text in configs.items():
             write_text(stage / name, text)
         rows = results.prediction_rows()

@@ -25,7 +25,8 @@ CHANGES = {
 }
 # These may change between launches without changing what a trial means. The data is known by its content.
 FREE_KEYS = re.compile(
-    r"output_dir|overwrite|cache_dir|workers|(logger|robustness)(\..*)?|search\.(trials|minutes|workers|storage)"
+    r"output_dir|overwrite|cache_dir|workers|robustness_clips|report_figures|logger\..*"
+    r"|search\.(trials|minutes|workers|storage)"
     r"|trainer\.(accelerator|checkpoint_seconds)|(data|test_data|also\.\w+)\.(path|root|speakers|sources|columns\..*)"
 )
 
