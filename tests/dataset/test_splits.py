@@ -151,3 +151,38 @@ def test_conditions_that_part_the_speakers_give_one_test():
     made = splitter(items, "split=auto", "split.train_where={sex:M}", "split.test_where={sex:female}")
     ((train, test),) = made.test_folds()
     assert (made.kind, list(train), list(test)) == ("holdout", list(range(30)), list(range(30, 70)))
+
+
+BILINGUAL = [
+    item.having(columns=(("Language", "DK" if n % 10 < 6 else "EN"), ("age", f"{7 + n // 10}.0")))
+    for n, item in enumerate(people(6))
+]
+
+
+@pytest.mark.parametrize(("kind", "tested"), [("auto", 24), ("loso", 24), ("holdout", 4)])
+def test_speakers_who_have_both_conditions_stay_disjoint(kind, tested):
+    made = splitter(BILINGUAL, f"split={kind}", "split.train_where={language:dk}", "split.test_where={language:EN}")
+    folds = made.test_folds()
+    assert len({*held_out(folds)}) == tested and list(made.trainable) == [n for n in range(60) if n % 10 < 6]
+    for train, test in folds:
+        others = [n for n in made.trainable if BILINGUAL[n].speaker not in speakers(BILINGUAL, test)]
+        assert list(train) == others and all(test % 10 >= 6)
+    assert made.is_independent(folds) and "whose language is EN" in made.cautions(folds)[1]
+
+
+def test_a_condition_takes_several_columns_and_values():
+    made = splitter(BILINGUAL, "split=auto", "split.test_where={age:[7,8],language:EN}")
+    assert held_out(made.test_folds()) == [6, 7, 8, 9, 16, 17, 18, 19]
+
+
+@pytest.mark.parametrize(
+    ("condition", "cause"),
+    [
+        ("{langauge:DK}", "Did you mean language"),
+        ("{language:SE}", "are: DK, EN"),
+        ("{speaker:s0,age:8}", "No item meets"),
+    ],
+)
+def test_a_condition_that_nothing_meets_is_refused(condition, cause):
+    with pytest.raises(UserError, match=cause):
+        splitter(BILINGUAL, "split=auto", f"split.train_where={condition}").test_folds()

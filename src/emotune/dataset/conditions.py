@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emotune.corpora.item import Item
-from emotune.corpora.manifest import SEXES
+from emotune.corpora.item import Item, sex_value
+from emotune.corpora.speakers import speaker_key
 from emotune.errors import UserError, suggestion
 
 Value = str | bool | int | float
@@ -49,11 +49,14 @@ def in_words(condition: Condition) -> str:
 
 
 def _columns(item: Item) -> dict[str, str]:
-    cells = (("speaker", item.speaker), ("sex", item.sex))
+    cells = (*item.columns, ("speaker", item.speaker), ("sex", item.sex))
     return {name.casefold(): cell for name, cell in cells if cell}
 
 
-def _comparable(name: str, cell: str) -> str:
-    """Values match as speakers' names do, since the command line reads `007` as a number."""
-    cell = SEXES.get(cell.casefold(), cell) if name == "sex" else cell
-    return Item(speaker=cell).speaker_key or ""
+def _comparable(name: str, cell: str) -> str | None:
+    if name in ("speaker", "sex"):
+        return speaker_key(cell) if name == "speaker" else sex_value(cell)
+    try:
+        return str(float(cell))  # the command line reads 007 as 7, and a spreadsheet writes 7.0
+    except ValueError:
+        return cell.casefold()
