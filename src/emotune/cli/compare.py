@@ -4,7 +4,18 @@ from pathlib import Path
 
 from emotune.errors import UserError
 
-USAGE = "emotune compare RUN RUN ...\n\nEach run's scores, and its paired difference from the first."
+USAGE = """\
+Examples:
+  emotune compare outputs/                  rank every run below a folder
+  emotune compare outputs/old outputs/new   set each run against the first
+
+Runs that were tested on the same items share a table. It gives each run's date,
+scores and 95% interval, its paired difference from the table's first run, whether
+its test speakers were unseen, and the settings in which the runs differ.
+A difference whose interval holds 0 may be chance.
+
+Runs that share speakers with their training data rank last. Unfinished runs are
+named and left out."""
 
 
 def run(arguments: list[str]) -> None:
@@ -12,8 +23,13 @@ def run(arguments: list[str]) -> None:
         print(USAGE)
         return
     if not arguments:
-        raise UserError(f"Name the runs' output folders.\n\n{USAGE}")
+        raise UserError(f"Name the runs' folders, or a folder that holds them.\n\n{USAGE}")
     from emotune.report.comparison import compare
     from emotune.report.summary import print_table
 
-    print_table(compare([Path(argument).expanduser() for argument in arguments]))
+    tables, notes = compare([Path(argument).expanduser() for argument in arguments])
+    for title, rows in tables:
+        print(title, flush=True)
+        print_table(rows)
+    for note in notes:
+        print(note)

@@ -1,66 +1,136 @@
 """Runs side by side."""
 
-import csv
-import json
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from emotune.dataset.twins import connected
 from emotune.errors import UserError
-from emotune.evaluation.intervals import bootstrap_uar
+from emotune.evaluation.intervals import Answers, difference_interval
+from emotune.report.stored_runs import ScoredItem, StoredRun, run_folders
 from emotune.report.summary import interval, percent, protocol
+from emotune.settings import TARGET
 from emotune.tasks.scores import uar
 
-Answers = dict[tuple[Any, ...], dict[str, str]]
+NO_BEARING = ("output_dir", "overwrite", "cache_dir", "workers", "logger")
+SPEAKERS = {True: "unseen", False: "shared", None: "unknown"}
+CAUTIONS = {
+    False: "shared: not speaker-independent. Test speakers or items also occur in training, which flatters a score.",
+    None: "unknown: the speakers are unknown, so the score may not be speaker-independent.",
+}
 
 
-def compare(runs: Sequence[Path]) -> list[list[str]]:
-    """A table with each run's scores and its paired difference from the first."""
-    loaded = [_load(run) for run in runs]
-    rows = [["run", "UAR", "95% interval", "accuracy", "UAR against the first (paired 95%)", "protocol"]]
-    for index, (run, (metrics, answers)) in enumerate(zip(runs, loaded, strict=True)):
-        test, how = metrics["test"], metrics["protocol"]
-        marks = ["synthetic"] * how["synthetic"] + ["proxy labels"] * (how["labels"] == "proxy")
-        marks += ["per-speaker normalisation"] * how["per_speaker_normalisation"]
-        difference = _difference(loaded[0][1], answers) if index else ""
-        rows.append(
-            [
-                str(run),
-                percent(test["uar"]),
-                interval(test),
-                percent(test["accuracy"]),
-                difference,
-                "; ".join([protocol(metrics), *marks]),
-            ]
-        )
-    return rows
+class Table(NamedTuple):
+    """The runs that were tested on the same items."""
+
+    title: str
+    rows: list[list[str]]
+    """A header, then a row for each run."""
 
 
-def _load(run: Path) -> tuple[dict[str, Any], Answers]:
-    try:
-        metrics = json.loads((run / "metrics.json").read_bytes())
-        with (run / "predictions.csv").open(newline="", encoding="utf-8") as file:
-            rows = list(csv.DictReader(file))
-    except (OSError, ValueError):
-        raise UserError(f"{run} is not a finished run: it needs metrics.json and predictions.csv.") from None
-    answers, seen = {}, Counter[tuple[Any, ...]]()
-    for row in rows:  # by file name, since a corpus may lie elsewhere on another machine
-        key = Path(row["path"]).name if row.get("path") else row["text"], row.get("start"), row["speaker"], row["label"]
-        answers[*key, seen[key]] = row
-        seen[key] += 1
-    return metrics, answers
+def compare(paths: Sequence[Path]) -> tuple[list[Table], list[str]]:
+    """Tables and notes. Runs that are named keep their order; those found below a folder are ranked."""
+    runs, skipped, is_ranked = [], [], False
+    for path in paths:
+        folders = list(run_folders(path)) or [path]
+        is_ranked |= folders != [path]
+        for folder in folders:
+            try:
+                runs.append(StoredRun.at(folder))
+            except UserError as error:
+                skipped.append(str(error))
+    if not runs:
+        raise UserError("\n".join([*skipped, "Name the folders of runs, or a folder that holds them."]))
+    if is_ranked:
+        runs = sorted({run.folder.resolve(): run for run in runs}.values(), key=_rank)
+    groups: dict[frozenset[ScoredItem], list[StoredRun]] = defaultdict(list)
+    for run in runs:
+        groups[frozenset(run.predictions)].append(run)
+    ordered = sorted(groups.values(), key=len, reverse=True) if is_ranked else groups.values()
+    tables = [_table(group, is_ranked, is_first=not number) for number, group in enumerate(ordered)]
+    notes = [note for verdict, note in CAUTIONS.items() if verdict in map(_independence, runs)]
+    return tables, notes + [f"Left out: {reason}" for reason in skipped]
 
 
-def _difference(first: Answers, second: Answers) -> str:
-    if first.keys() != second.keys():
-        return "other test items, so not paired"
-    names = [[row["label"], row["predicted"], second[key]["predicted"]] for key, row in first.items()]
-    labels, *predicted = np.unique(names, return_inverse=True)[1].reshape(-1, 3).T
-    resampled, unit = bootstrap_uar(labels, np.array(predicted) == labels, [row["speaker"] for row in first.values()])
-    low, high = 100 * np.percentile(resampled[1] - resampled[0], [2.5, 97.5])
-    return (
-        f"{100 * (uar(labels, predicted[1]) - uar(labels, predicted[0])):+.1f} ({low:+.1f} to {high:+.1f}, over {unit})"
+def _independence(run: StoredRun) -> bool | None:
+    return run.metrics["protocol"]["speaker_independent"]
+
+
+def _rank(run: StoredRun) -> tuple[bool, float]:
+    """A leak must not win."""
+    return _independence(run) is False, -run.metrics["test"]["uar"]
+
+
+def _table(runs: Sequence[StoredRun], is_ranked: bool, is_first: bool) -> Table:
+    methods = [_method(run) for run in runs]
+    shared = [part for part in methods[0] if all(part in method for method in methods)]
+    against = f"UAR against the {'best' if is_ranked else 'first'} (paired 95%)"
+    rows = [["run", "date", "UAR", "95% interval", "accuracy", against, "speakers", "what differs"]]
+    for number, (run, method, settings) in enumerate(zip(runs, methods, _differing_settings(runs), strict=True)):
+        test = run.metrics["test"]
+        scores = percent(test["uar"]), interval(test), percent(test["accuracy"])
+        difference = _difference(runs[0], run) if number else ""
+        differs = "; ".join(filter(None, [" ".join(settings), *(part for part in method if part not in shared)]))
+        rows.append([str(run.folder), run.date, *scores, difference, SPEAKERS[_independence(run)], differs])
+    data = runs[0].metrics["data"]
+    title = "; ".join(
+        [f"{data['corpus']}: {len(runs[0].predictions):,} test items, {len(data['classes'])} classes", *shared]
     )
+    return Table(title + " (other test items, so not paired with the runs above)" * (not is_first), rows)
+
+
+def _method(run: StoredRun) -> list[str]:
+    how = run.metrics["protocol"]
+    marks = {
+        "synthetic": how["synthetic"],
+        "proxy labels": how["labels"] == "proxy",
+        "per-speaker normalisation": how["per_speaker_normalisation"],
+        "a sweep's winner": "search" in run.metrics,
+    }
+    return [protocol(run.metrics), *(mark for mark, applies in marks.items() if applies)]
+
+
+def _differing_settings(runs: Sequence[StoredRun]) -> list[list[str]]:
+    """A model's own settings are set only against runs of that model, and likewise for each other part."""
+
+    def differs(key: str, run: StoredRun) -> bool:
+        parts = key.split(".")
+        kinds = {".".join([*parts[:depth], TARGET]) for depth in range(1, len(parts))} - {key}
+        alike = [other for other in runs if all(other.settings.get(kind) == run.settings.get(kind) for kind in kinds)]
+        return any(other.settings and other.settings.get(key) != run.settings[key] for other in alike)
+
+    return [
+        [
+            _setting(key, value)
+            for key, value in run.settings.items()
+            if key.partition(".")[0] not in NO_BEARING and differs(key, run)
+        ]
+        for run in runs
+    ]
+
+
+def _setting(key: str, value: Any) -> str:
+    if key.endswith(TARGET):
+        return f"{key.removesuffix(f'.{TARGET}')}={value.rpartition('.')[2]}"
+    if isinstance(value, list):
+        return f"{key}=[{','.join(map(str, value))}]"
+    if value is None or isinstance(value, bool):
+        return f"{key}={'null' if value is None else str(value).lower()}"
+    return f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+
+
+def _difference(first: StoredRun, second: StoredRun) -> str:
+    if first.predictions == second.predictions:
+        return "+0.0 (+0.0 to +0.0, the same probabilities)"
+    names = [
+        [item.label, row["predicted"], second.predictions[item]["predicted"]] for item, row in first.predictions.items()
+    ]
+    labels, *predicted = np.unique(names, return_inverse=True)[1].reshape(-1, 3).T
+    speakers = [item.speaker for item in first.predictions]
+    twins = connected([row.get("twin_group") or None for row in first.predictions.values()])
+    low, high, unit = difference_interval(*(Answers(labels, own, speakers, twins) for own in predicted))
+    gain = uar(labels, predicted[1]) - uar(labels, predicted[0])
+    return f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}, over {unit})"
