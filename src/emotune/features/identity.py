@@ -1,16 +1,27 @@
 """What a feature set's cached values are keyed by."""
 
-import inspect
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-from emotune.cache import file_fingerprint
+from emotune.code_identity import code_identity
 from emotune.features.feature_set import FeatureSet
-from emotune.settings import describe
+from emotune.settings import Settings, describe
+
+# Extraction imports these to list the items and to hold the results. No value passes through them.
+AROUND_EXTRACTION = ("emotune.corpora", "emotune.features.examples", "emotune.features.identity")
 
 
 def feature_identity(features: FeatureSet) -> list[Any]:
-    parts = (getattr(features, name) for name in features.__struct_fields__)
-    nested = [feature_identity(part) for part in parts if isinstance(part, FeatureSet)]
-    kinds = [kind for kind in type(features).__mro__ if issubclass(kind, FeatureSet) and kind is not FeatureSet]
-    return [describe(features), [file_fingerprint(Path(inspect.getfile(kind))) for kind in kinds], nested]
+    unused = AROUND_EXTRACTION if features.source == "audio" else (*AROUND_EXTRACTION, "emotune.audio")
+    preparation = code_identity("emotune.features.extraction", ignoring=unused)
+    return [describe(features), code_identity(*_classes(features)), preparation]
+
+
+def _classes(value: Any) -> Iterator[type]:
+    """Of some settings, and of all the settings inside them."""
+    if isinstance(value, Settings):
+        yield type(value)
+        value = [getattr(value, name) for name in value.__struct_fields__]
+    if isinstance(value, list | tuple | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _classes(part)
