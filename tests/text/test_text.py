@@ -124,7 +124,7 @@ def test_whisper_hears_words_and_invents_none_in_noise(tmp_path, demo, whisper_t
 
 def test_whisper_transcribes_real_speech_detecting_the_language_and_past_30_seconds(corpora, whisper_tiny):
     clip = read(corpora / "timit-sample/dr1-fvmh0/sa2.wav", RATE)
-    transcriber = experiment(f"transcriber.weights.name={whisper_tiny}").transcriber
+    transcriber = experiment(f"transcriber.weights.name={whisper_tiny}").data.transcriber
     short, long = transcriber.transcribe([clip, np.concatenate([clip, np.zeros(31 * RATE, np.float32), clip])])
     assert " ".join(words(short.text)).startswith("dont ask me to carry an oily")
     assert words(long.text).count("carry") == 2
@@ -155,12 +155,17 @@ def wit(monkeypatch):
                 ],
             )
             fault = faults.pop(0) if faults else None
+            if self.path.partition("v=")[2] < "20240307":
+                status, messages = 400, [{"error": "This version's replies have no type"}]
             if self.headers["Authorization"] != f"Bearer {TOKEN}":
                 status, messages = 400, [{"error": "Bad auth", "code": "no-auth"}]
             elif fault == "throttle":
                 status, messages = 400, [{"error": f"Too many requests for {TOKEN}", "code": "rate-limit"}]
             elif fault == "late error":
                 messages = [messages[0], {"error": "Something went wrong", "code": "wit"}]
+            elif fault in ("untyped", "untyped and cut"):
+                messages = [{"text": "help me", "is_final": True}, {"text": "help", "intents": []}]
+                messages += [{"text": "help me", "intents": final["intents"], "is_final": True}] * (fault == "untyped")
             elif fault == "hang":
                 time.sleep(0.8)
                 return
@@ -183,10 +188,18 @@ WIT = "transcriber=witai", "transcriber.requests_per_minute=3000", "transcriber.
 def test_wit_gets_at_most_20_seconds_at_a_bounded_pace_and_is_retried(wit):
     faults, received = wit
     faults += ["throttle", "late error", "hang"]
-    (transcript,) = experiment(*WIT, "transcriber.requests_per_minute=600").transcriber.transcribe([tone(seconds=25)])
+    (transcript,) = experiment(*WIT, "transcriber.requests_per_minute=600").data.transcriber.transcribe(
+        [tone(seconds=25)]
+    )
     assert transcript == ("help me help me", True) and len(received) == 5
     times, lengths = np.array(received).T
     assert lengths.max() <= 20 and lengths[-2:].sum() == pytest.approx(25) and times[-1] - times[0] >= 0.4
+
+
+def test_wit_s_older_replies_end_at_the_final_understanding(wit):
+    faults, received = wit
+    faults += ["untyped and cut", "untyped"]
+    assert experiment(*WIT).data.transcriber.transcribe([tone()]) == [("help me", True)] and len(received) == 2
 
 
 def test_wit_never_gets_a_finished_clip_twice_and_the_token_is_written_nowhere(tmp_path, wit, monkeypatch):

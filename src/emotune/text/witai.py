@@ -19,7 +19,7 @@ from emotune.text.transcriber import RATE, Transcriber, Transcript
 TOKEN_VARIABLE = "WIT_AI_TOKEN"
 # Not a setting: a saved model or a shared config must not be able to send the token elsewhere.
 ADDRESS_VARIABLE, ADDRESS = "WIT_AI_URL", "https://api.wit.ai/speech"
-API_VERSION = "20230215"
+API_VERSION = "20250213"  # replies have a `type` since 20240307
 LONGEST_SECONDS = 19.5  # the service refuses more than 20
 MAX_REPLY_BYTES = 2**22
 
@@ -95,12 +95,19 @@ def _understood(status: int, reply: str) -> Transcript:
         raise UserError(f"wit.ai refused the token. Check {TOKEN_VARIABLE}.")
     if error or status != 200:  # throttling has come as 400, so the status does not tell what will pass
         raise _Passing(f"HTTP {status} {error.get('error', '')}".strip())
-    finals = [message for message in messages if message.get("type") == "FINAL_UNDERSTANDING"]
+    finals = list(filter(_is_final_understanding, messages))
     if not finals:
         raise _Passing("the reply was cut short")
     intents = sorted((i for final in finals for i in final.get("intents") or ()), key=lambda i: -i.get("confidence", 0))
     stress = next((value for intent in intents if (value := stress_value(intent["name"])) is not None), None)
     return Transcript(" ".join(final.get("text") or "" for final in finals).strip(), stress)
+
+
+def _is_final_understanding(message: dict[str, Any]) -> bool:
+    if "type" in message:
+        return bool(message["type"] == "FINAL_UNDERSTANDING")
+    # Replies without a type mark the last transcription as final too. It has only the text.
+    return bool(message.get("is_final")) and not message.keys().isdisjoint({"intents", "entities", "traits"})
 
 
 def _objects(reply: str) -> Iterator[dict[str, Any]]:
