@@ -45,6 +45,9 @@ class Acoustic204(FeatureSet, frozen=True):
     def layout(self) -> Layout:
         return Layout("vector", {family: len(names) for family, names in FAMILIES.items()})
 
+    def names(self) -> list[str]:
+        return list(NAMES)
+
     def compute(self, inputs: Sequence[np.ndarray], rate: int) -> list[np.ndarray]:
         return [np.array([list(named_values(window, rate).values())], np.float32) for window in inputs]
 

@@ -37,8 +37,7 @@ class Encoder(FeatureSet, frozen=True, kw_only=True):
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        path = self.weights.folder() / "config.json"
-        config: dict[str, Any] = json.loads(path.read_bytes()) if path.exists() else {}
+        config: dict[str, Any] = json.loads((self.weights.folder() / "config.json").read_bytes())
         depth = config.get(self.depth_key, config.get("n_layers"))
         if depth is None:
             raise UserError(
@@ -57,6 +56,18 @@ class Encoder(FeatureSet, frozen=True, kw_only=True):
         layers = range(self.layers[0], self.layers[1] + 1)
         return Layout("vector", {f"layer{layer}_{name}": width for layer in layers for name in self.pooling.split("_")})
 
+    def columns_of(self, narrower: FeatureSet) -> np.ndarray | None:
+        if type(narrower) is not type(self) or narrower.weights != self.weights or self.pooling == "sequence":
+            return None
+        spans, wanted = self.layout().spans(), narrower.layout().groups
+        if not (wanted.keys() <= spans.keys() and self.has_states_of(narrower)):
+            return None
+        return np.concatenate([np.arange(spans[name].start, spans[name].stop) for name in wanted])
+
+    def has_states_of(self, narrower: Self) -> bool:
+        """Whether a layer that both use, of the same weights, has the same states in both."""
+        return False
+
     @torch.inference_mode()
     def compute(self, inputs: Sequence[Any], rate: int) -> list[np.ndarray]:
         return [self._pooled(states).cpu().numpy() for states in self.hidden_states(inputs, rate)]
@@ -67,8 +78,11 @@ class Encoder(FeatureSet, frozen=True, kw_only=True):
             return steps.T.half()
         if self.pooling == "start_middle_end":  # the mean of each third, which keeps the order of a word's sounds
             return torch.nn.functional.adaptive_avg_pool1d(states.transpose(1, 2), 3).transpose(1, 2).reshape(1, -1)
-        summaries = [states.mean(1), states.std(1, correction=0)][: 1 + (self.pooling == "mean_std")]
-        return torch.stack(summaries, 1).reshape(1, -1)
+        mean = states.mean(1, keepdim=True)
+        if self.pooling == "mean":
+            return mean.reshape(1, -1)
+        deviation = (states - mean).square_().mean(1, keepdim=True).sqrt_()  # `std` takes 14 times as long
+        return torch.cat([mean, deviation], 1).reshape(1, -1)
 
     def pinned(self) -> Self:
         return structs.replace(self, weights=self.weights.pinned())

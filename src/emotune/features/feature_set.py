@@ -40,6 +40,15 @@ class FeatureSet(Settings, frozen=True):
         """One (steps, width) array for each window of samples, or each text. It must not depend on the others."""
         raise NotImplementedError
 
+    def names(self) -> list[str]:
+        """One for each column."""
+        groups = self.layout().groups.items()
+        return [group if size == 1 else f"{group}.{number}" for group, size in groups for number in range(size)]
+
+    def columns_of(self, narrower: "FeatureSet") -> np.ndarray | None:
+        """The columns of this set's vector that are `narrower`'s values, in its order, or None if some are absent."""
+        return None
+
     def pinned(self) -> Self:
         """These settings with all that depends on the day or the machine made explicit."""
         return self

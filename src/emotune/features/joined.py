@@ -23,6 +23,9 @@ class Joined(FeatureSet, frozen=True):
         }
         return Layout("vector", groups)
 
+    def names(self) -> list[str]:
+        return [f"{part}_{name}" for part in ("first", "second") for name in getattr(self, part).names()]
+
     def compute(self, inputs: Sequence[Any], rate: int) -> list[np.ndarray]:
         return [
             np.hstack(rows)

@@ -32,7 +32,7 @@ def analyse_spectrum(samples: np.ndarray, rate: int) -> tuple[np.ndarray, dict[s
     size, hop = len(window), round(HOP * rate)
     signal = np.pad(samples - samples.mean(), (0, max(0, size + 2 * hop - len(samples))))
     frames = torch.from_numpy(signal).unfold(0, size, hop)
-    spectrum = torch.fft.rfft(frames * window, 2 * len(hertz) - 2)
+    spectrum = torch.fft.rfft(frames * window, 2 * len(hertz) - 2)  # torchaudio's Spectrogram takes twice as long
     power = spectrum.real.square() + spectrum.imag.square()
     magnitude = power.sqrt()
     shape = magnitude / (magnitude.sum(1, keepdim=True) + FLOOR)

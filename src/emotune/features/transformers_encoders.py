@@ -1,9 +1,9 @@
 """Encoders run through transformers: the wav2vec2 family for speech, and the BERT family for text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,48 +12,57 @@ from torch import Tensor
 from emotune.audio.reader import from_array
 from emotune.features.encoder import Encoder
 from emotune.features.feature_set import Source
-from emotune.pretrained import Pretrained, device
+from emotune.pretrained import Pretrained
+from emotune.transformers_loading import load_config, load_feature_extractor, load_model, load_tokenizer, quietly
 
 TOKENS_PER_BATCH = 1024
+# Other families may end in a norm, which then follows whichever layer is the last one loaded.
+ALIKE_WHEN_CUT = {
+    *("wav2vec2", "wav2vec2-bert", "wavlm", "hubert"),
+    *("bert", "roberta", "xlm-roberta", "distilbert", "deberta-v2"),
+}
 
 
 class TransformersEncoder(Encoder, frozen=True):
-    preprocessor: ClassVar[str]
-
     def loaded(self) -> tuple[Any, Any]:
-        return _load(self.weights, self.layers[1], self.preprocessor)
+        """The model, and its tokenizer or feature extractor."""
+        return _load(self.weights, self.layers[1], load_tokenizer if self.source == "text" else load_feature_extractor)
 
     def save_weights(self, folder: Path) -> None:
-        for part in self.loaded():
-            part.save_pretrained(folder)
+        with quietly():
+            for part in self.loaded():
+                part.save_pretrained(folder)
+
+    def has_states_of(self, narrower: Self) -> bool:
+        return narrower.layers[1] == self.layers[1] or self.config["model_type"] in ALIKE_WHEN_CUT
 
     def _states(self, **inputs: Tensor) -> Tensor:
         """(batch, layers used, frames, width)"""
         model = self.loaded()[0]
-        states = model(
-            **{name: values.to(model.device) for name, values in inputs.items()}, output_hidden_states=True
-        ).hidden_states
+        for name, values in inputs.items():
+            inputs[name] = values.to(model.device, model.dtype if values.is_floating_point() else None)
+        with quietly():
+            states = model(**inputs, output_hidden_states=True).hidden_states
         return torch.stack(states[self.layers[0] :], 1).float()
 
 
 class Wav2Vec2(TransformersEncoder, frozen=True):
-    preprocessor: ClassVar[str] = "AutoFeatureExtractor"
     batch_size: ClassVar[int] = 8
 
     def hidden_states(self, inputs: Sequence[np.ndarray], rate: int) -> list[Tensor]:
-        model, extractor = self.loaded()
-        states = []
+        extractor, states = self.loaded()[1], []
         for window in inputs:  # one at a time: the first layer normalises over time, so padding would change a clip
             samples = from_array(window, rate, extractor.sampling_rate)
             samples = np.pad(samples, (0, max(0, extractor.sampling_rate // 20 - len(samples))))
-            values = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt").input_values
-            states.append(self._states(input_values=values.to(model.dtype))[0])
+            prepared = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt")
+            own = self._states(**prepared)[0]
+            # w2v-bert stacks its spectra in pairs, and masks the last pair if that is half padding.
+            states.append(own[:, : int(prepared["attention_mask"].sum())] if "attention_mask" in prepared else own)
         return states
 
 
 class TextEncoder(TransformersEncoder, frozen=True):
     source: ClassVar[Source] = "text"
-    preprocessor: ClassVar[str] = "AutoTokenizer"
     batch_size: ClassVar[int] = 64
 
     def hidden_states(self, inputs: Sequence[str], rate: int) -> list[Tensor]:
@@ -66,9 +75,10 @@ class TextEncoder(TransformersEncoder, frozen=True):
         while order:
             count = max(1, TOKENS_PER_BATCH // len(parts[order[0]]))
             batch, order = order[:count], order[count:]
-            padded = tokenizer.pad(
-                {"input_ids": [parts[part] for part in batch]}, padding_side="right", return_tensors="pt"
-            )
+            with quietly():
+                padded = tokenizer.pad(
+                    {"input_ids": [parts[part] for part in batch]}, padding_side="right", return_tensors="pt"
+                )
             states |= {
                 part: own[:, : len(parts[part])] for part, own in zip(batch, self._states(**padded), strict=True)
             }
@@ -80,8 +90,10 @@ class TextEncoder(TransformersEncoder, frozen=True):
 
 
 @cache
-def _load(weights: Pretrained, depth: int, preprocessor: str) -> tuple[Any, Any]:
-    config = weights.load("AutoConfig")
+def _load(weights: Pretrained, depth: int, load_preprocessor: Callable[[Pretrained], Any]) -> tuple[Any, Any]:
+    preprocessor, config = load_preprocessor(weights), load_config(weights)
+    if depth < config.num_hidden_layers and getattr(config, "layer_types", None):
+        config.layer_types = config.layer_types[:depth]
+        config.tie_last_hidden_states = False  # the final norm was learnt for the true last layer
     config.num_hidden_layers = depth
-    model = weights.load("AutoModel", config=config, dtype=weights.dtype, use_safetensors=True)
-    return model.to(device()).eval(), weights.load(preprocessor)
+    return load_model(weights, "AutoModel", config=config), preprocessor

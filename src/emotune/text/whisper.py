@@ -1,6 +1,7 @@
 """Local transcription with Whisper."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
@@ -9,14 +10,17 @@ from typing import Any, ClassVar, Self
 import msgspec
 import numpy as np
 import torch
-from torch.nn.functional import gelu
+from torch.nn.functional import scaled_dot_product_attention
 
 from emotune.audio.activity import split_at_pauses
 from emotune.audio.preparation import frame_levels, is_steady
-from emotune.errors import UserError
+from emotune.code_identity import code_identity
 from emotune.parallel import chunked
 from emotune.pretrained import Pretrained, device
 from emotune.text.transcriber import RATE, Transcriber, Transcript
+from emotune.text.whisper_tokens import WhisperTokens
+from emotune.transformers_loading import load_model, load_tokenizer
+from emotune.whisper_encoder import load_encoder, log_mel
 
 WINDOW_SECONDS = 30
 # A short clip is padded to this instead. With much less silence after the words, Whisper starts to repeat itself.
@@ -34,11 +38,16 @@ class WhisperTranscriber(Transcriber, frozen=True):
 
     batch_size: ClassVar[int] = 12
 
+    def identity(self) -> Any:
+        return [super().identity(), code_identity(type(self))]
+
     def pinned(self) -> Self:
         return msgspec.structs.replace(self, weights=self.weights.pinned())
 
     def warm_up(self) -> bool:
-        self._prompt(*_load(self.weights))
+        model, _, special = _load(self.weights)
+        special.prompt(self.language)
+        load_encoder(self.weights, model.config.encoder_layers)
         return device() == "cpu"
 
     @torch.inference_mode()
@@ -58,31 +67,18 @@ class WhisperTranscriber(Transcriber, frozen=True):
         texts = iter(written)
         return [Transcript(" ".join(filter(None, islice(texts, len(clip))))) for clip in parts]
 
-    def _prompt(self, model: Any, processor: Any) -> list[int | None]:
-        """The tokens after the start token; None is the language, to be detected."""
-        from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
-
-        settings = model.generation_config
-        if not getattr(settings, "is_multilingual", False):
-            return [settings.no_timestamps_token_id]
-        language = None
-        if self.language:
-            code = TO_LANGUAGE_CODE.get(self.language.lower(), self.language.lower())
-            if (language := settings.lang_to_id.get(f"<|{code}|>")) is None:
-                raise UserError(
-                    f"Whisper knows no language {self.language}. Set transcriber.language to a code such as de."
-                )
-        return [language, settings.task_to_id["transcribe"], settings.no_timestamps_token_id]
+    def _encoded(self, window: np.ndarray, seconds: int, depth: int) -> torch.Tensor:
+        encoder = load_encoder(self.weights, depth)
+        frames = encoder.embedded(log_mel(np.pad(window, (0, max(0, seconds * RATE - len(window)))), encoder.bands))
+        layers = encoder.layers(frames, range(depth), lambda _, *inputs: scaled_dot_product_attention(*inputs))
+        return encoder.normed(deque(layers, maxlen=1)[0], "layer_norm")
 
     def _decode(self, windows: Sequence[np.ndarray], seconds: int) -> list[str]:
         """Greedy. Unlike `generate`, it encodes once for language, silence and words, and drops finished clips."""
-        model, processor = _load(self.weights)
-        settings, where = model.generation_config, model.device
-        spectra = processor.feature_extractor(
-            list(windows), sampling_rate=RATE, max_length=seconds * RATE, return_tensors="pt"
-        ).input_features
+        model, tokenizer, special = _load(self.weights)
+        where = model.device
         # One clip at a time keeps the encoder's activations in the processor's cache.
-        heard = torch.cat([_encoded(model.model.encoder, one[None].to(where, model.dtype)) for one in spectra])
+        heard = torch.stack([self._encoded(window, seconds, model.config.encoder_layers) for window in windows])
         live = torch.arange(len(windows), device=where)
         memory: Any = None
 
@@ -92,26 +88,23 @@ class WhisperTranscriber(Transcriber, frozen=True):
             memory = states.cache
             return model.proj_out(states[0][:, -1]).float()
 
-        logits = step(torch.full_like(live, settings.decoder_start_token_id)[:, None])
-        seems_silent = logits.softmax(-1)[:, settings.no_timestamps_token_id - 1] > NO_SPEECH_PROBABILITY
-        languages = torch.tensor(list(getattr(settings, "lang_to_id", {"": 0}).values()), device=where)
+        logits = step(torch.full_like(live, special.start)[:, None])
+        seems_silent = logits.softmax(-1)[:, special.no_speech] > NO_SPEECH_PROBABILITY
+        languages = torch.tensor(list(special.languages.values()) or [0], device=where)
         detected = languages[logits[:, languages].argmax(-1)]
-        logits = step(
-            torch.stack(
-                [detected if t is None else torch.full_like(live, t) for t in self._prompt(model, processor)], 1
-            )
-        )
-        logits[:, settings.begin_suppress_tokens] = -math.inf
+        prompt = [detected if own is None else torch.full_like(live, own) for own in special.prompt(self.language)]
+        logits = step(torch.stack(prompt, 1))
+        logits[:, special.suppressed_first] = -math.inf
         limits = torch.tensor(
             [min(440, 8 + TOKENS_PER_SECOND * len(window) // RATE) for window in windows], device=where
         )
         written: list[list[int]] = [[] for _ in windows]
         totals = torch.zeros(len(windows), device=where)
         for count in range(int(limits.max()) + 1):
-            logits[:, settings.suppress_tokens] = -math.inf
-            scores, tokens = logits[:, : settings.eos_token_id + 1].log_softmax(-1).max(-1)
+            logits[:, special.suppressed] = -math.inf
+            scores, tokens = logits[:, : special.end + 1].log_softmax(-1).max(-1)
             totals[live] += scores
-            going = (tokens != settings.eos_token_id) & (count < limits[live])
+            going = (tokens != special.end) & (count < limits[live])
             if not going.all():
                 if not going.any():
                     break
@@ -121,9 +114,7 @@ class WhisperTranscriber(Transcriber, frozen=True):
                 written[window].append(token)
             logits = step(tokens[:, None])
         return [
-            ""
-            if silent and total / (len(tokens) + 1) < UNSURE_LOG_PROBABILITY
-            else processor.tokenizer.decode(tokens).strip()
+            "" if silent and total / (len(tokens) + 1) < UNSURE_LOG_PROBABILITY else tokenizer.decode(tokens).strip()
             for tokens, total, silent in zip(written, totals, seems_silent, strict=True)
         ]
 
@@ -134,16 +125,9 @@ def _context(window: np.ndarray) -> int:
     )
 
 
-def _encoded(encoder: Any, spectrum: torch.Tensor) -> torch.Tensor:
-    """The stock forward pass insists on 30 s."""
-    states = gelu(encoder.conv2(gelu(encoder.conv1(spectrum)))).transpose(1, 2)
-    states = states + encoder.embed_positions.weight[: states.shape[1]]
-    for layer in encoder.layers:
-        states = layer(states, None)
-    return encoder.layer_norm(states)
-
-
 @cache
-def _load(weights: Pretrained) -> tuple[Any, Any]:
-    model = weights.load("WhisperForConditionalGeneration", dtype=weights.dtype, use_safetensors=True)
-    return model.to(device()).eval(), weights.load("WhisperProcessor")
+def _load(weights: Pretrained) -> tuple[Any, Any, WhisperTokens]:
+    weights.folder("generation_config.json")
+    tokenizer, model = load_tokenizer(weights), load_model(weights, "WhisperForConditionalGeneration")
+    model.model.encoder = None  # `load_encoder`'s is used
+    return model, tokenizer, WhisperTokens.of(model, tokenizer)
