@@ -13,7 +13,7 @@ from emotune.corpora.relabelling import with_slips_marked
 from emotune.errors import UserError
 
 SPEAKERS = [
-    ["3", "03", "3.0", "3,0", "\uff13", "\u0663", " 3\u200b", "'003"],
+    ["3", "03", "3.0", "3,0", "\uff13", "\u0663", " 3\u200b", "'003", "+3"],
     ["Anna Lee", "anna  lee", "\uff21nna_Lee", "Anna\xa0Le\xade"],
     ["S1", "s01", "S_001"],
     ["emodb/3", "emodb/03", "emodb/3.0"],
@@ -72,8 +72,8 @@ def slips(common, rare):
 
 
 def test_a_rare_near_miss_is_a_fault():
-    rare = ["nuetral", "angyr", "sda", "hapiness", "happy.", "netural", "postive", "frued"]
-    assert slips(["neutral", "anger", "sad", "happy", "positive", "freud"], rare) == rare
+    rare = ["nuetral", "angyr", "sda", "hapiness", "happy.", "netural", "postive", "frued", "hihg"]
+    assert slips(["neutral", "anger", "sad", "happy", "positive", "freud", "high"], rare) == rare
 
 
 def test_labels_that_only_look_alike_are_not():

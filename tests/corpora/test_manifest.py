@@ -78,6 +78,7 @@ def test_workbooks_and_json_lines(tmp_path):
         ("id,emotion\n7,sad", "no column named path or text.*id, emotion"),
         ("path,actor,participant\na.wav,1,1\nb.wav,1,2", "data.columns.speaker=actor or"),
         ("path,start_sample,end_sample\na.wav,0,800", "samples"),
+        ("path,offset\na.wav,1", "the start or the end"),
         ("path,start_ms,start_time\na.wav,0,0", "could be the start"),
         ("text,label\nwell, no,sad", "row 2 has more cells"),
         ('text,label\n"open,sad\nnext,sad', "quotation mark"),

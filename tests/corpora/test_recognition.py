@@ -56,6 +56,7 @@ def content(items, root):
         ("ravdess", ["Actor_12/03-01-05-01-02-01-12.wav", "Actor_01/03-01-05-01-02-01-01.wav"]),
         ("tess", ["OAF_angry/OAF_back_angry.wav", "YAF_angry/YAF_back_angry.wav", "YAF_sad/YAF_back_sad.wav"]),
         ("savee", ["DC/a01.wav", "KL/sa01.wav", "KL/a01.wav"]),
+        ("emodb", ["part1/03a01Fa.wav", "part1/16a01Wa.wav", "part2/16a01Ta.wav"]),
         ("emotale", ["wav/DK_004_A_5.wav"]),
         ("folders", ["sad/03a01Fa.wav", "fear/16b10Ab.wav"]),
         ("folders", ["high/03a01Fa.wav", "high/16a01Wa.wav", "low/16a01Ta.wav"]),

@@ -46,11 +46,13 @@ def database_table(folder: Path, columns: dict[str, Any]) -> Table:
             disputed.add(name)
 
     def joined(spans: list[Span]) -> Table:
-        rows = [cells.get((span[0], None, None), {}) | cells[span] for span in spans]
-        frame = pd.DataFrame(
-            [dict(zip(("path", "start", "end"), s, strict=True)) | r for s, r in zip(spans, rows, strict=True)]
-        )
-        table = frame_table(frame.dropna(axis=1, how="all"), str(folder / HEADER))
+        rows = [
+            cells.get((file, None, None), {})
+            | cells[file, start, end]
+            | ({"path": file} if start is None else {"path": file, "start": start, "end": end})
+            for file, start, end in spans
+        ]
+        table = frame_table(pd.DataFrame(rows), str(folder / HEADER))
         table.places = [HEADER] * len(spans)
         return table
 

@@ -152,6 +152,11 @@ def _add_spans(table: Table, found: dict[str, int]) -> None:
     if offset is not None and "start" in found:
         found.setdefault("end", offset)
     elif offset is not None:
+        if duration is None and "end" not in found:
+            raise UserError(
+                f"{table.source} has a column {table.names[offset]}, which could be the start or the end. Name it in "
+                "data.columns.start or data.columns.end, or use whole files with data.columns.start=null."
+            )
         found["start"] = offset
     if duration is not None and "start" in found and "end" not in found:
         found["duration"] = duration

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from emotune.corpora.columns import FIELDS, Columns, find_columns, header_score, listed, other_columns, time_unit
 from emotune.corpora.corpus import OwnCorpus
 from emotune.corpora.item import PARTS, Item, sex_value
-from emotune.corpora.item import SEXES as SEXES
 from emotune.corpora.labels import Spelling, canonical, stress_value
 from emotune.corpora.roots import find_recordings
 from emotune.corpora.tables import Table, frame_table, read_table

@@ -77,8 +77,10 @@ def _folder(reading: Reading) -> Recognised:
     try:
         return _label_folders(reading, recordings)
     except UserError:
-        if len(listings) != 1 or reading.remarks:
+        if reading.remarks or not (len(listings) == 1 or (option and not is_steered)):
             raise
+    if option and not is_steered:
+        return Reading(root, given, remarks=["its folders are passed over"]).recognised(option, "a known corpus")
     # The names give no labels, so one of the table's columns must.
     return _table(Reading(listings[0], given), len(recordings))
 

@@ -14,7 +14,7 @@ Renames = dict[str, str | None]
 """None drops the label."""
 
 # A slip is this many times rarer than its label. Two words that are not emotions may well be one letter apart.
-RARER_THAN_EMOTION, RARER_THAN_WORD = 2, 8
+RARER_THAN_EMOTION, RARER_THAN_WORD, RARER_THAN_SHORT_WORD = 2, 8, 15
 VOCABULARY_FROM = 50
 """Among so many labels, some are always one letter apart."""
 
@@ -76,8 +76,12 @@ def _is_slip(label: str, other: str, times_rarer: float) -> bool:
         return times_rarer >= RARER_THAN_EMOTION and any(_is_near(label, name) for name in spellings)
     # Members of a series, such as level_1 or type_b, differ by one character on purpose.
     stems = {re.sub(r"\d+|(?<=[_-])(\w|[ivx]+)$|[-+]+$", "", name) for name in (label, other)}
-    is_word = len(other) >= 5 and label[0] == other[0] and len(stems) == 2
-    return times_rarer >= RARER_THAN_WORD and is_word and _is_near(label, other)
+    is_word = len(other) >= 3 and label[0] == other[0] and len(stems) == 2
+    return (
+        times_rarer >= (RARER_THAN_WORD if len(other) >= 5 else RARER_THAN_SHORT_WORD)
+        and is_word
+        and _is_near(label, other)
+    )
 
 
 def _is_near(label: str, other: str) -> bool:

@@ -14,7 +14,7 @@ MAYBE_PLACEHOLDERS = frozenset({"na", "nan", "none", "null", "other"})
 def speaker_key(name: str) -> str | None:
     """`3`, `03` and `3.0` have one key, and so have `Spk 3` and `spk_03`. None for a way to write "unknown"."""
     # A spreadsheet turns the speaker 3 into 3.0, but 3.1 and 3.10 are two people.
-    name = re.sub(r"(?<![^/])([-+]?\d+)[.,]0+$", r"\1", plain(name).casefold())
+    name = re.sub(r"(?<![^/])[+#]?(-?\d+)(?:[.,]0+)?$", r"\1", plain(name).casefold())
     corpus, _, own = name.partition("/")
     if PLACEHOLDER.fullmatch(name) or (corpus and own and PLACEHOLDER.fullmatch(own)):
         return None
