@@ -1,3 +1,1 @@
 _target_: emotune.training.optimizers.RMSprop
-lr: 0.003
-schedule: cosine

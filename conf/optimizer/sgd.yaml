@@ -1,3 +1,1 @@
 _target_: emotune.training.optimizers.SGD
-lr: 0.003
-schedule: cosine

@@ -152,6 +152,15 @@ def test_any_trainer_argument_still_gives_float32_weights_and_all_the_validation
     assert np.mean(fit.logits.argmax(1) == FOLD.validation % 3) > 0.85 and fit.choice == {"epoch": 3}
 
 
+def test_weight_averaging_leaves_the_vocabulary_alone():
+    averaged, plain = (
+        toy_fit("trainer.max_epochs=1", *callback, kind="tokens").state
+        for callback in (["+callbacks.ema._target_=pytorch_lightning.callbacks.EMAWeightAveraging"], [])
+    )
+    assert averaged["preprocessor.tokens"].equal(plain["preprocessor.tokens"])
+    assert not averaged["body.output.kernel"].allclose(plain["body.output.kernel"], atol=1e-3)
+
+
 def test_everything_together_from_the_command_line_and_early_stopping_feeds_the_refit(tmp_path):
     stopping = "callbacks=default", "callbacks.early_stopping.patience=2", "callbacks.early_stopping.min_delta=1"
     rest = "+trainer.gradient_clip_val=1", "optimizer=adamw", "optimizer.schedule=one_cycle", "logger=tensorboard"

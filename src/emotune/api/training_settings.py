@@ -47,6 +47,8 @@ def _optimizer(spec: Mapping[str, Any]) -> Optimizer:
     found = Component.of(spec, "optimizer").locate()
     if not (isinstance(found, type) and issubclass(found, torch.optim.Optimizer)):
         return build(Optimizer, spec, "optimizer")
+    if issubclass(found, torch.optim.SparseAdam):
+        raise UserError("SparseAdam cannot train dense layers. optimizer=adam also updates only the embeddings in use.")
     shared, own = _split(spec, Optimizer.__struct_fields__)
     own.pop("_partial_", None)  # Hydra's way to say that the parameters come later, as they always do here
     component, rate = Component.of(own, "optimizer"), build(Optimizer, shared, "optimizer")

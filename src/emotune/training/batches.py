@@ -80,7 +80,7 @@ class Epoch(torch.utils.data.Dataset[Batch]):
 
         def targets_of(chosen: np.ndarray) -> np.ndarray:
             flat = source.setup.task.targets(source.labels[chosen.ravel()], source.smoothing)
-            return flat.reshape(*chosen.shape, -1)
+            return flat.reshape(*chosen.shape, flat.shape[1])
 
         targets, weights = targets_of(rows), source.weights[members, rows]
         if mixed:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint, WeightAveraging
 
 from emotune.training.components import Component
 from emotune.training.history import History
@@ -52,5 +52,7 @@ def callbacks_for(fold: TrainingFold, components: tuple[Component, ...], folder:
             callback.dirpath = str(given / fold.name if given.is_absolute() else folder / given)
             if is_blind:  # it keeps the last epoch instead
                 callback.monitor, callback.save_top_k = None, min(callback.save_top_k, 1)
+        if isinstance(callback, WeightAveraging):  # buffers hold token numbers and indices, which a mean would corrupt
+            callback._use_buffers = False
         callbacks.append(callback)
     return callbacks

@@ -24,8 +24,8 @@ class FoldDataModule(LightningDataModule):
 
     def val_dataloader(self) -> DataLoader[Batch]:
         """Every process scores all of it, so that none is counted twice and all come to the same decisions."""
-        batches = self.batches.validation()
-        return _loader(batches, DistributedSampler(batches, num_replicas=1, rank=0, shuffle=False))
+        batches, is_shared = self.batches.validation(), self.trainer and self.trainer.world_size > 1
+        return _loader(batches, DistributedSampler(batches, 1, 0, shuffle=False) if is_shared else None)
 
 
 def _loader(batches: Epoch, sampler: Sampler[int] | None = None) -> DataLoader[Batch]:

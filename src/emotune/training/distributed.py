@@ -8,22 +8,23 @@ import multiprocessing
 import os
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+import cloudpickle
 import torch
-from joblib.externals.loky.backend import get_context
 from pytorch_lightning.accelerators import CPUAccelerator, CUDAAccelerator
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from emotune.errors import UserError
-from emotune.parallel import become_worker
+from emotune.parallel import become_worker, can_fork, process_context
 from emotune.training.setup import TrainingSettings
 
 T = TypeVar("T")
@@ -85,12 +86,15 @@ def in_processes(work: Callable[[int], Iterator[T]], settings: TrainingSettings)
     if count == 1:
         yield work(0)
         return
-    # Unlike multiprocessing's spawn, loky does not import the script again, and it carries a notebook's classes.
-    can_fork = sys.platform == "linux" and not on_gpu and not torch.cuda.is_initialized()
-    context = multiprocessing.get_context("fork") if can_fork else get_context("loky")
-    with TemporaryDirectory() as folder:
-        group = Path(folder, "group"), count, "nccl" if on_gpu else "gloo"
-        others = [context.Process(target=_follow, args=(work, rank, *group)) for rank in range(1, count)]
+    if on_gpu:
+        torch.cuda.init()  # which rules out a fork
+    # A search's workers are daemons, which may not leave children behind. These end with their parent.
+    if multiprocessing.current_process().daemon:
+        multiprocessing.current_process().daemon = False
+    with TemporaryDirectory() as scratch:
+        group = Path(scratch), count, "nccl" if on_gpu else "gloo"
+        task = work if can_fork() else _packed(work, settings)
+        others = [process_context().Process(target=_follow, args=(task, rank, *group)) for rank in range(1, count)]
         for process in others:
             process.start()
         try:
@@ -98,26 +102,42 @@ def in_processes(work: Callable[[int], Iterator[T]], settings: TrainingSettings)
                 yield work(0)
                 for process in others:
                     process.join(EXIT_SECONDS)
+        except RuntimeError as error:  # all that rank 0 sees of another's fault is a closed connection
+            for report in Path(scratch).glob("*.txt"):
+                error.add_note(f"Rank {report.stem} failed first:\n{report.read_text()}")
+            raise
         finally:
             for process in others:
                 process.terminate()
                 process.join(EXIT_SECONDS)
 
 
-def _follow(work: Callable[[int], Iterator[Any]], rank: int, *group: Any) -> None:
+def _packed(work: Any, settings: TrainingSettings) -> bytes:
+    """With the classes that the settings name in a notebook or a script, which a new process cannot import."""
+    script = vars(sys.modules["__main__"])
+    return cloudpickle.dumps((work, {name: script[name] for name in re.findall(r"__main__\.(\w+)", repr(settings))}))
+
+
+def _follow(work: Any, rank: int, folder: Path, *group: Any) -> None:
     become_worker()
-    with suppress(UserError), _joined(rank, *group):  # rank 0 meets the same fault, and reports it
-        for _ in work(rank):
-            pass
+    with _joined(rank, folder, *group):
+        try:
+            if isinstance(work, bytes):
+                work, classes = cloudpickle.loads(work)
+                vars(sys.modules["__main__"]).update(classes)
+            for _ in work(rank):
+                pass
+        except Exception:
+            (folder / f"{rank}.txt").write_text(traceback.format_exc())
 
 
 @contextmanager
-def _joined(rank: int, meeting_file: Path, count: int, backend: str) -> Iterator[None]:
+def _joined(rank: int, folder: Path, count: int, backend: str) -> Iterator[None]:
     """The ranks meet through a file and talk on loopback, so nothing listens to the network."""
     for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME") if sys.platform != "win32" else ():
         os.environ.setdefault(name, "lo" if sys.platform == "linux" else "lo0")
     hook = sys.excepthook  # torch puts the rank before every traceback, for good
-    store = torch.distributed.FileStore(str(meeting_file), count)
+    store = torch.distributed.FileStore(str(folder / "group"), count)
     torch.distributed.init_process_group(backend, timeout=START_TIMEOUT, world_size=count, rank=rank, store=store)
     try:
         yield

@@ -78,8 +78,9 @@ class RuleOptimizer(torch.optim.Optimizer):
                 values = native(gradient).reshape(members, -1)
             if (views := self._views.get(parameter)) is None:
                 tensors = parameter.detach(), *self.slots(parameter)
-                views = self._views[parameter] = [native(t.view(members * per_member, -1)) for t in tensors]
-            update(*views, values, rows, per_member, np.float32(2 * self.l2.get(parameter, 0)), rate, corrections)
+                views = [native(tensor.view(members * per_member, -1)) for tensor in tensors]
+                views = self._views[parameter] = [*views, np.float32(2 * self.l2.get(parameter, 0))]
+            update(*views, values, rows, per_member, rate, corrections)
 
     def slots(self, parameter: Tensor) -> tuple[Tensor, Tensor]:
         if not (state := self.state[parameter]):
@@ -100,10 +101,10 @@ def compile_rule(rule: Callable[..., Any]) -> Callable[..., None]:
         weights: Any,
         first: Any,
         second: Any,
+        decay: Any,
         gradient: Any,
         rows: Any,
         per_member: int,
-        decay: Any,
         lr: Any,
         corrections: Any,
     ) -> None:
@@ -128,10 +129,10 @@ def _update_tensors(
     w: Tensor,
     a: Tensor,
     b: Tensor,
+    decay: Any,
     g: Tensor,
     rows: Any,
     per_member: int,
-    decay: Any,
     lr: Any,
     corrections: Tensor,
 ) -> None:

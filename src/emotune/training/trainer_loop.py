@@ -36,8 +36,8 @@ WITHOUT_EFFECT = {
     "limit_test_batches": "The Trainer only fits, and the whole test set is scored afterwards.",
     "reload_dataloaders_every_n_epochs": "Every epoch draws its own batches.",
 }
-# Lightning's advice on what is settled here: the features are in memory, and the accelerator is the user's choice.
-NEEDLESS_WARNINGS = r".*(does not have many workers|available but not used|isinstance\(treespec, LeafSpec\))"
+# Lightning's advice on what is settled here: features in memory, the chosen accelerator, a refit's lack of validation.
+NEEDLESS_WARNINGS = r".*(does not have many workers|available but not used|across ranks is zero|isinstance\(treespec, LeafSpec\))"
 
 
 def check(settings: TrainingSettings) -> None:
@@ -73,7 +73,7 @@ def fit_with_trainer(model: NeuralModel, setup: TrainingSetup, folds: Sequence[T
 def _fit_each(model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold], rank: int) -> Iterator[Fit]:
     for fold in folds:
         with TemporaryDirectory() as scratch, _in_plain_words():
-            fit = _fit(model, setup, fold, setup.runtime.loggers or Loggers(Path(scratch)), rank)
+            fit = _fit(model, setup, fold, setup.runtime.loggers or Unheard(Path(scratch)), rank)
         yield fit
 
 
@@ -115,7 +115,7 @@ def _trainer(
         arguments |= {"min_epochs": None, "min_steps": None}
     named = arguments.pop("logger", None)
     every_logger = [
-        *(loggers.lightning_loggers(fold.name) if rank == 0 else ()),
+        *loggers.lightning_loggers(fold.name),
         *([LiveLogger(loggers, fold.name, rank)] if loggers.is_live else ()),
         *(named if isinstance(named, list) else [named] if isinstance(named, Logger) else ()),
     ]
@@ -130,6 +130,12 @@ def _trainer(
         )
     except (TypeError, ValueError) as error:
         raise UserError(f"The Trainer refuses its arguments: {error}") from error
+
+
+class Unheard(Loggers):
+    """For a search's trials: callbacks that insist on a logger get one, and nothing is kept."""
+
+    is_live = True
 
 
 class LiveLogger(Logger):
