@@ -9,13 +9,13 @@ from common import prepared
 
 
 def _fold(overrides):
-    """The recipe, and one training part of the size that it would fit on."""
-    recipe, dataset = prepared(*overrides)
-    examples = dataset.examples(recipe.features, recipe)
+    """The experiment, and one training part of the size that it would fit on."""
+    experiment, dataset = prepared(*overrides)
+    examples = dataset.examples(experiment.branches[0].inputs)
     train = dataset.splitter.validation_folds(dataset.folds[0], 5)[0].train
     rows = np.random.default_rng(0).permutation(examples.rows_of(train))
-    rows = rows[: round(len(rows) * recipe.batches.train_size)]
-    return recipe, examples, rows, dataset.labels[examples.item[rows]], len(dataset.classes)
+    rows = rows[: round(len(rows) * experiment.training.batches.train_size)]
+    return experiment, examples, rows, dataset.labels[examples.item[rows]], dataset.task.outputs
 
 
 def _grouped(examples, rows):
@@ -94,15 +94,15 @@ def lightning_epochs(*trials):
             return self.output(self.activation(self.dense(summary)))
 
     def one(overrides):
-        recipe, examples, rows, labels, classes = _fold(overrides)
-        model, size, vocabulary = recipe.model, recipe.batches.batch_size, 0
+        experiment, examples, rows, labels, classes = _fold(overrides)
+        model, size, vocabulary = experiment.branches[0].model, experiment.training.batches.batch_size, 0
         targets = torch.eye(classes)[labels]
         if examples.layout.kind == "tokens":
-            front = Vocabulary()
-            front.fit(examples, rows)
+            known = Vocabulary()
+            known.fit(examples, rows)
             vocabulary, pairs = (
-                front.width,
-                [(front(examples.padded(np.array([[r]]))[0])[0, 0], t) for r, t in zip(rows, targets, strict=True)],
+                known.width,
+                [(known(examples.padded(np.array([[r]]))[0])[0, 0], t) for r, t in zip(rows, targets, strict=True)],
             )
             loader = DataLoader(
                 pairs,
@@ -116,8 +116,8 @@ def lightning_epochs(*trials):
             loader = DataLoader(TensorDataset(torch.from_numpy(_grouped(examples, rows)), targets), size, True)
         network = Stock(model, list(examples.layout.groups.values()), classes, vocabulary)
         # torch has no Ftrl; Adagrad does a part of its arithmetic.
-        kind = getattr(torch.optim, type(recipe.optimizer).__name__, torch.optim.Adagrad)
-        optimizer = kind(network.parameters(), recipe.optimizer.lr, weight_decay=2 * model.l2)
+        kind = getattr(torch.optim, type(experiment.training.optimizer).__name__, torch.optim.Adagrad)
+        optimizer = kind(network.parameters(), experiment.training.optimizer.lr, weight_decay=2 * model.l2)
         epochs = max(1, round(100 / len(loader)))
         return _stock_fit(
             network, lambda batch: LOSSES[model.loss](network(batch[0]), batch[1]).mean(), loader, epochs, optimizer
@@ -143,8 +143,8 @@ def keras_epochs(*trials):
     from keras import layers
 
     def one(overrides):
-        recipe, examples, rows, labels, classes = _fold(overrides)
-        model, size = recipe.model, recipe.batches.batch_size
+        experiment, examples, rows, labels, classes = _fold(overrides)
+        model, size = experiment.branches[0].model, experiment.training.batches.batch_size
         count = max(1, round(len(rows) / size)) * size  # whole batches, or XLA would compile twice
         x, y = (
             np.resize(_grouped(examples, rows), (count, 14, 30)),
@@ -167,7 +167,8 @@ def keras_epochs(*trials):
                 layers.Dense(classes, "softmax", **shared),
             ]
         )
-        optimizer = getattr(keras.optimizers, type(recipe.optimizer).__name__)(recipe.optimizer.lr)
+        chosen = experiment.training.optimizer
+        optimizer = getattr(keras.optimizers, type(chosen).__name__)(chosen.lr)
         network.compile(optimizer, model.loss, jit_compile=True, steps_per_execution=count // size)
         seconds, epochs = [], max(2, round(300 * size / count))
         for length in (1, epochs):
@@ -185,30 +186,21 @@ def autoencoder_epochs(*overrides):
     from msgspec import structs
     from torch.utils.data import DataLoader, TensorDataset
 
-    from emotune.cache import Cache
     from emotune.models.autoencoder import Autoencoder
     from emotune.parallel import single_threaded
+    from emotune.tasks.task import Task
     from emotune.training.autoencoding import train_autoencoder
-    from emotune.training.setup import TrainingSetup
+    from emotune.training.setup import Runtime, TrainingFold, TrainingSetup
 
-    recipe, examples, rows, _, classes = _fold(overrides)
-    settings = structs.replace(recipe.model.autoencoder, epochs=1)
+    experiment, examples, rows, _, _ = _fold(overrides)
+    settings = structs.replace(experiment.branches[0].model.autoencoder, epochs=1)
     network = Autoencoder(settings, examples.layout.width)
     sample = [part[:300] for part in examples.padded(rows)]
     loader = DataLoader(TensorDataset(*sample), settings.batch_size, True)
     stock = _stock_fit(network, lambda batch: network(*batch).mean(), loader, 1, torch.optim.Adam(network.parameters()))
-    problem = TrainingSetup(
-        examples,
-        np.zeros(examples.item.max() + 1, int),
-        classes,
-        recipe.trainer,
-        recipe.batches,
-        recipe.optimizer,
-        Cache(None),
-        Cache(None),
-    )
+    setup = TrainingSetup(examples, np.zeros(examples.item.max() + 1), Task(), experiment.training, Runtime())
     with single_threaded():
-        train_autoencoder(settings, problem, np.unique(examples.item[rows[:20]]))
-        started = time.perf_counter()
-        train_autoencoder(settings, problem, np.unique(examples.item[rows]))
+        for part in (rows[:20], rows):  # the first warms up
+            started = time.perf_counter()
+            train_autoencoder(settings, setup, TrainingFold(np.unique(examples.item[part]), rows[:0], 0))
     return [stock * len(rows) / len(sample[0]), time.perf_counter() - started]

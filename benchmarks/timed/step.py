@@ -10,29 +10,29 @@ from common import job, prepared, timing
 def step(bench):
     for units, size in ((4, 8), (16, 32), (64, 32)):
         sizes = f"model.lstm_units={units}", f"data.batch_size={size}"
-        cost = job("timed.step.epochs", *bench.corpus("ravdess"), "scenario=emotion", *sizes, cores=1)
+        cost = job("timed.step.epochs", *bench.corpus("ravdess"), "scenario=emotion", "split=holdout", *sizes, cores=1)
         seconds, operations, rate = cost.result
         floor = f"(its products at {rate / 1e9:.0f} GFLOPS)"
         timing(f"5 epochs of 5 folds, {units} units, batch {size}", seconds, cost.megabytes, floor, operations / rate)
 
 
 def epochs(*overrides):
-    from emotune.cache import Cache
-    from emotune.evaluation.protocol import setups_of
+    from emotune.evaluation.cross_validation import setups_of
     from emotune.training.fitting import fit_together
-    from emotune.training.setup import Pruner, TrainingFold
+    from emotune.training.setup import Pruner, Runtime, TrainingFold
 
-    recipe, dataset = prepared(*overrides)
-    (problem,) = setups_of(dataset, recipe, Cache(None))
-    folds, model = dataset.splitter.validation_folds(dataset.folds[0], 5), recipe.model
+    experiment, dataset = prepared(*overrides)
+    (setup,) = setups_of(dataset, experiment, Runtime())
+    folds, model = dataset.splitter.validation_folds(dataset.folds[0], 5), experiment.branches[0].model
     for length in (1, 5):  # the first warms up
         started = time.perf_counter()
-        fit_together(model, problem, [TrainingFold(*fold, 0, length) for fold in folds], Pruner(frozenset(), None))
+        planned = [TrainingFold(*fold, 0, {"epoch": length}) for fold in folds]
+        fit_together(model, setup, planned, Pruner(frozenset(), None))
     seconds = time.perf_counter() - started
 
-    layout, units = problem.examples.layout, model.lstm_units
+    layout, units = setup.examples.layout, model.lstm_units
     each_step = 2 * 4 * units * (model.step_units + 4 * units) + (3 * 2 * units + model.dense_units) * model.cnn_filters
-    products = layout.width * model.step_units + len(layout.groups) * each_step + model.dense_units * problem.classes
+    products = layout.width * model.step_units + len(layout.groups) * each_step + model.dense_units * setup.task.outputs
     # A multiplication and an addition for each product: once forward, and twice backward.
     operations = 6 * products * length * sum(len(fold.train) for fold in folds)
     square = np.ones((1024, 1024), np.float32)

@@ -12,6 +12,7 @@ from msgspec import structs
 from torch import Tensor, nn
 
 from emotune.cache import Arrays, fingerprint
+from emotune.code_identity import code_identity
 from emotune.features.examples import Examples
 from emotune.features.feature_set import Layout
 from emotune.models.autoencoder import Autoencoder, AutoencoderClassifier, AutoencoderSettings, Encoder
@@ -26,8 +27,8 @@ from emotune.training.neural import fit_networks
 from emotune.training.optimizers import Adam
 from emotune.training.setup import NO_CACHE, BatchSettings, Diverged, Fit, Pruner, TrainingFold, TrainingSetup
 
-# Raise this when the autoencoder's definition changes, so that cached ones are trained again.
-AUTOENCODER_VERSION = 3
+# What these packages do is in the examples, which are keyed by content.
+UPSTREAM = ("emotune.audio", "emotune.corpora", "emotune.text")
 
 
 class Pretraining(NeuralModel, frozen=True):
@@ -81,7 +82,8 @@ def _cached_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, fol
     examples, cache = setup.examples, NO_CACHE if is_watched else setup.runtime.cache.section("autoencoders")
     rows = examples.rows_of(fold.train, training=True)
     data = examples.values[examples.steps_of(rows)], examples.lengths[rows], examples.version[rows]
-    key = fingerprint(AUTOENCODER_VERSION, describe(settings), setup.settings.trainer_arguments, setup.seed, *data)
+    code = code_identity(__name__, ignoring=UPSTREAM) if cache.folder else ""
+    key = fingerprint(code, describe(settings), setup.settings.trainer_arguments, setup.seed, *data)
     with FileLock(cache.folder / f"{key}.lock") if cache.folder else nullcontext():
         if (trained := cache.get(key)) is None:
             cache.put(key, trained := train_autoencoder(settings, setup, fold))

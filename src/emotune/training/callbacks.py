@@ -35,8 +35,8 @@ class Recorder(Callback):
         trainer.should_stop = trainer.should_stop or is_over
 
     def _logits(self, trainer: Trainer, module: Any) -> np.ndarray:
-        step, logits = module.validated or (None, None)
-        return logits if step == trainer.global_step else self.history.validate([0])[0]
+        is_fresh = module.validated and module.validated[0] == trainer.global_step
+        return module.validated[1] if is_fresh else self.history.validate([0])[0]
 
 
 def callbacks_for(fold: TrainingFold, components: tuple[Component, ...], folder: Path) -> list[Callback]:

@@ -16,10 +16,11 @@ class FoldDataModule(LightningDataModule):
     def __init__(self, model: NeuralModel, setup: TrainingSetup, fold: TrainingFold) -> None:
         super().__init__()
         self.batches = Batches(model, setup, [fold])
+        self.repeats_batches = bool(setup.settings.trainer_arguments.get("overfit_batches"))
 
     def train_dataloader(self) -> DataLoader[Batch]:
         """Under DDP, Lightning deals these batches out to the processes."""
-        epoch = self.trainer.current_epoch if self.trainer and not self.trainer.overfit_batches else 0
+        epoch = self.trainer.current_epoch if self.trainer and not self.repeats_batches else 0
         return _loader(self.batches.training(epoch, np.ones(1, bool)))
 
     def val_dataloader(self) -> DataLoader[Batch]:

@@ -59,6 +59,7 @@ class RuleOptimizer(torch.optim.Optimizer):
         # Zero marks a member that sits this step out.
         corrections: Any = (active[:, None] / (1 - np.power(BETAS, steps.clip(1)[:, None]))).astype(np.float32)
         members, rate, first = len(active), np.float32(group["lr"]), group["params"][0]
+        native: Callable[[Tensor], Any]
         if self.compiled and first.is_cpu and first.dtype == torch.float32:
             update, native, everyone = compile_rule(self.settings.rule), _array, np.arange(members)
         else:

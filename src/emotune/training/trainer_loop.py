@@ -36,8 +36,9 @@ WITHOUT_EFFECT = {
     "limit_test_batches": "The Trainer only fits, and the whole test set is scored afterwards.",
     "reload_dataloaders_every_n_epochs": "Every epoch draws its own batches.",
 }
-# Lightning's advice on what is settled here: features in memory, the chosen accelerator, a refit's lack of validation.
-NEEDLESS_WARNINGS = r".*(does not have many workers|available but not used|across ranks is zero|isinstance\(treespec, LeafSpec\))"
+# Lightning's advice on what is settled here (features in memory, the chosen accelerator, a refit's lack of validation),
+# and torch's complaint about Lightning.
+NEEDLESS_WARNINGS = ".*(does not have many workers|available but not used|across ranks is zero|LeafSpec)"
 
 
 def check(settings: TrainingSettings) -> None:
