@@ -20,9 +20,11 @@ from emotune.workspace import Workspace
 
 def test_overlap_and_unknown_speakers_are_said_aloud(tmp_path, demo, capsys):
     shared = [row | {"split": "test" if n % 4 == 0 else "train"} for n, row in enumerate(demo)]
+    repeating = [row | {"speaker": ""} for row in [*shared, shared[0] | {"split": "train"}]]
     for name, rows, verdict, words in (
         ("a", shared, False, "Not speaker-independent"),
         ("b", [row | {"speaker": ""} for row in demo], None, "Speakers are unknown"),
+        ("c", repeating, False, "The given split repeats items"),
     ):
         assert (
             train(tmp_path / name, *manifest(tmp_path / "m.csv", rows), "model=linear")["protocol"][
@@ -82,10 +84,10 @@ def with_other_sound(rows, paths, folder):
     ]
 
 
-@pytest.mark.parametrize("split", [["split=random", "split.test_size=0.25"], ["split=auto"]])
-def test_test_clips_enter_no_training_speaker_s_mean(tmp_path, demo, split):
+@pytest.mark.parametrize("split", [["split=random", "split.test_size=0.25", "model=linear"], ["split=auto"]])
+def test_test_clips_enter_no_scaler_and_no_training_speaker_s_mean(tmp_path, demo, split):
     rows = [row | {"split": "train" if n % 3 else "test"} for n, row in enumerate(demo[:120:3])]
-    arguments = "scenario=emotion", "model=linear", "per_speaker=true", *split
+    arguments = "scenario=emotion", "per_speaker=true", *split
     train(tmp_path / "a", *manifest(tmp_path / "a.csv", rows), *arguments)
     tested = {row["path"] for row in read_rows(tmp_path / "a/predictions.csv")}
     train(tmp_path / "b", *manifest(tmp_path / "b.csv", with_other_sound(rows, tested, tmp_path)), *arguments)

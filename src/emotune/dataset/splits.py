@@ -17,6 +17,7 @@ from emotune.errors import UserError
 from emotune.settings import Seed, Settings
 
 Folds = Annotated[int, Meta(ge=2)]
+COUNTED = "Copies and overlapping spans count as one."
 HOLDOUT_SHARE = 0.2
 # A holdout is steady when its UAR has at most this standard error, among speakers whose own UARs deviate by this much.
 STEADY_ERROR, SPEAKER_DEVIATION = 0.02, 0.1
@@ -214,7 +215,7 @@ class Splitter:
         count = min(count, max(2, len(np.unique(self.twins[items]))))
         folds = _folds(items, self._stratified(items, count, None), None)
         if not (folds := [fold for fold in folds if not self._absent(fold.train)]):
-            raise UserError("There are too few distinct items of each class to spare any for validation. Add data.")
+            raise UserError(f"There are too few items of each class to spare any for validation. {COUNTED} Add data.")
         return folds
 
     def _by_speaker(self, items: np.ndarray, count: int, share: float | None) -> np.ndarray:
@@ -229,10 +230,7 @@ class Splitter:
     def _stratified(self, items: np.ndarray, count: int, share: float | None) -> np.ndarray:
         fold_of = deal_stratified(self.twins[items], self.labels[items], count, share, self.settings.seed)
         if len(np.unique(fold_of)) < (2 if share else count):
-            raise UserError(
-                f"A split is empty: {len(np.unique(self.twins[items]))} distinct items are too few for it, since "
-                "copies and overlapping spans count as one. Add data, or resize the split."
-            )
+            raise UserError(f"A split is empty: the items are too few for it. {COUNTED} Add data, or resize the split.")
         return fold_of
 
     def _apart_from(self, held_out: np.ndarray, items: np.ndarray) -> np.ndarray:
