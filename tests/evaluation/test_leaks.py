@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import experiment, manifest, probabilities, read_rows, toy_setup, train, write_wav
+from helpers import experiment, manifest, probabilities, read_rows, train, write_wav
+from toy import toy_setup
 
 import emotune
 from emotune.audio.reader import read
@@ -132,8 +133,7 @@ def test_a_model_with_augmentation_is_tested_on_the_clips_themselves(tmp_path, d
 
 @pytest.mark.parametrize("name", ["linear", "bilstm_cnn"])
 def test_augmented_rows_are_trained_on_but_never_validated_on(name):
-    model, setup = toy_setup()
-    model = experiment("model=linear").branches[0].model if name == "linear" else model
+    model, setup = toy_setup(f"model={name}")
     items, plain = np.arange(90), setup.examples
 
     def validation_logits(spoilt):
