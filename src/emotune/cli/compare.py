@@ -25,11 +25,11 @@ def run(arguments: list[str]) -> None:
     if not arguments:
         raise UserError(f"Name the runs' folders, or a folder that holds them.\n\n{USAGE}")
     from emotune.report.comparison import compare
-    from emotune.report.summary import print_table
 
     tables, notes = compare([Path(argument).expanduser() for argument in arguments])
     for title, rows in tables:
-        print(title, flush=True)
-        print_table(rows)
+        # Plain lines, since a table that is fitted to the terminal would cut the runs' names short.
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        print(title, *(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in rows), "", sep="\n")
     for note in notes:
         print(note)
