@@ -3,5 +3,3 @@
 defaults:
   - override /features: acoustic204
   - override /model: svm
-
-augment: [speed]

@@ -9,5 +9,4 @@ features:
   layers: [8, 13]
   halve_after: 3
 audio:
-  normalize: true
   window_seconds: 10.0

@@ -2,6 +2,10 @@
 # What all of the paper's columns share: its audio, its train size, and none of this project's additions.
 audio:
   rate: 44100
+  detector: check
+  normalize: false
+  mask_db: null
+augment: []
 data:
   train_size: 0.9
 model:

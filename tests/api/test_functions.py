@@ -70,7 +70,9 @@ def test_a_slip_raises_instead_of_exiting(arguments, cause):
 
 def test_extract_gives_a_named_row_for_each_item_in_its_order(demo):
     frame = pd.DataFrame({"path": [row["path"] for row in demo[:3]]}, index=[7, 5, 6])
-    table = emotune.extract(frame, "audio.trim_db=null", "audio.normalize=false", "audio.detector=level", workers=1)
+    table = emotune.extract(
+        frame, "audio.trim_db=null", "audio.normalize=false", "audio.detector=none", "audio.mask_db=null", workers=1
+    )
     assert table.shape == (3, 204) and list(table.index) == [7, 5, 6]
     assert table.loc[5].to_dict() == pytest.approx(named_values(read(Path(demo[1]["path"]), RATE), RATE), rel=1e-5)
 

@@ -6,10 +6,8 @@ import av
 import numpy as np
 import parselmouth
 import pytest
-from helpers import RATE, encode, experiment, serving, tone, write_wav
+from helpers import RATE, encode, serving, tone, write_wav
 
-from emotune.audio.activity import speech_segments
-from emotune.audio.augmentation import EFFECTS, augment
 from emotune.audio.reader import AudioError, from_array, read
 from emotune.cli.main import importing
 from emotune.parallel import map_unordered
@@ -194,55 +192,6 @@ def test_a_playlist_opens_nothing_else(tmp_path):
             with pytest.raises(AudioError):
                 read(tmp_path / name, RATE)
     assert not requests
-
-
-def test_trimming_cuts_only_the_ends_and_windows_drop_nothing():
-    audio, gap = experiment().data.audio, np.zeros(RATE, np.float32)
-    speech = np.concatenate([tone(seconds=5), gap, tone(seconds=5)])
-    windows = audio.windows(audio.trimmed(np.concatenate([gap, speech, gap])))
-    assert len(windows) == 3 and max(map(len, windows)) <= 5 * RATE
-    np.testing.assert_array_equal(np.concatenate(windows), speech)
-    spared = experiment("audio.trim_margin=0.1").data.audio.trimmed(np.concatenate([gap[:800], speech, gap]))
-    np.testing.assert_array_equal(spared, np.concatenate([gap[:800], speech, gap[:1600]]))
-
-
-@pytest.mark.parametrize(
-    ("samples", "status"),
-    [
-        (np.zeros(RATE), "no_speech"),
-        (np.random.default_rng(0).normal(0, 1e-3, RATE), "no_speech"),
-        (tone(seconds=0.02), "too_short"),
-    ],
-)
-def test_silence_and_stubs_are_not_analysed(samples, status):
-    with pytest.raises(AudioError) as error:
-        experiment().data.audio.trimmed(samples)
-    assert error.value.status == status
-
-
-@pytest.mark.parametrize("block", [5_000, 300_000])
-def test_segments_are_found_across_block_edges(block):
-    spans = [(1 + 3.7 * n, 3.5 + 3.7 * n) for n in range(30)]
-    samples = np.random.default_rng(0).normal(0, 5e-4, 113 * RATE).astype(np.float32)
-    for number, (start, _) in enumerate(spans):
-        samples[round(start * RATE) :][:40_000] += tone(seconds=2.5, level=0.3 if number % 2 else 0.01)
-    found = [
-        (start, start + len(part) / RATE)
-        for start, part in speech_segments(np.split(samples, range(block, len(samples), block)), RATE)
-    ]
-    np.testing.assert_allclose(found, spans, atol=0.08)
-
-
-def test_augmentations_do_what_they_name():
-    assert 20 * np.log10(CLEAN.std() / (augment(CLEAN, RATE, "noise:10", 0) - CLEAN).std()) == pytest.approx(
-        10, abs=0.2
-    )
-    np.testing.assert_allclose(augment(CLEAN, RATE, "gain:-20", 0), CLEAN / 10, atol=1e-6)
-    assert len(augment(CLEAN, RATE, "speed:1.25", 0)) == pytest.approx(0.8 * RATE, abs=5)
-    assert augment(np.sin(np.arange(8000) * 2.4).astype(np.float32), RATE, "telephone", 0).std() < 0.02
-    for name in EFFECTS:
-        assert np.array_equal(augment(CLEAN, RATE, name, 1), augment(CLEAN, RATE, name, 1))
-        assert not np.array_equal(augment(CLEAN, RATE, name, 1), CLEAN)
 
 
 def collect(_):

@@ -167,7 +167,17 @@ def test_a_wheel_trains_from_any_folder_with_a_corpus_features_and_model_from_ou
     )
     command = next(line for line in page.splitlines() if "emotune sweep" in line).split("emotune")[1].split()
     subprocess.run(
-        [sys.executable, "-m", "emotune", *command, "search.folds=2", "logger=none", "output_dir=run"], **options
+        [
+            sys.executable,
+            "-m",
+            "emotune",
+            *command,
+            "audio.detector=none",
+            "search.folds=2",
+            "logger=none",
+            "output_dir=run",
+        ],
+        **options,
     )
     assert json.loads((tmp_path / "run/metrics.json").read_text())["test"]["uar"] == 1
     assert (

@@ -141,7 +141,7 @@ def test_mfcc38_s_differences_match_torchaudio(samples):
 def test_the_cache_follows_content_and_settings_not_names(tmp_path):
     def run(path, *overrides):
         audio, items, workspace = (
-            experiment(*overrides).data.audio,
+            experiment("audio.detector=none", *overrides).data.audio,
             [Item(path=path)],
             Workspace(Cache(tmp_path / "cache")),
         )
@@ -152,7 +152,7 @@ def test_the_cache_follows_content_and_settings_not_names(tmp_path):
 
     path = write_wav(tmp_path / "a.wav", tone(200))
     assert [run(path), run(path), run(write_wav(tmp_path / "b.wav", tone(200)))] == [(200, 1), (200, 0), (200, 0)]
-    assert run(path, "audio.normalize=true") == (200, 1)
+    assert run(path, "audio.normalize=false") == (200, 1)
     before = path.stat()
     os.utime(write_wav(path, tone(300)), ns=(before.st_atime_ns, before.st_mtime_ns))
     assert run(path) == (300, 1)
@@ -168,7 +168,7 @@ def test_a_clip_kept_from_the_survey_equals_one_decoded_again(tmp_path, monkeypa
         meanwhile()
         return extract(Acoustic204(), audio, items, sounds, workspace, ["noise"])[0].fingerprint
 
-    audio, items = experiment().data.audio, [Item(path=write_wav(tmp_path / "a.wav", tone(200)))]
+    audio, items = experiment("audio.detector=none").data.audio, [Item(path=write_wav(tmp_path / "a.wav", tone(200)))]
     kept = run(meanwhile=items[0].path.unlink)
     monkeypatch.setattr("emotune.audio.inspection.KEPT_BYTES", 0)
     write_wav(items[0].path, tone(200))

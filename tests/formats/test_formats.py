@@ -13,6 +13,7 @@ import pytest
 from helpers import RATE, emotune, read_rows, tone, write_rows
 
 import emotune as package
+from emotune.audio.speech import Detection
 
 
 def probes():
@@ -38,14 +39,18 @@ def unpacked(name, folder):
 
 
 @pytest.mark.parametrize("sample", ["version1_early", "version1"])
-def test_stored_models_give_the_answers_they_gave(tmp_path, sample):
+def test_stored_models_give_the_answers_they_gave(tmp_path, monkeypatch, sample):
     expected = json.loads((unpacked(sample, tmp_path) / "expected.json").read_text())
     assert len(expected) >= 5
     for name, probabilities in expected.items():
         model = package.load(tmp_path / name)
+        if sample == "version1_early" and model.reads_audio:
+            assert set(model.predict((tone(50, 2), RATE)).status) == {"no_speech"}
+            monkeypatch.setattr(Detection, "has_speech", lambda _: True)  # the probes are tones
         early_inputs = probes() if model.reads_audio else ["It made me furious!", "so calm"]
         result = model.predict(early_inputs if sample == "version1_early" else tmp_path / "clips.csv", workers=1)
         np.testing.assert_allclose(result.filter(like="p_"), probabilities, atol=2e-3, err_msg=name)
+        monkeypatch.undo()
 
 
 @pytest.mark.parametrize("sample", ["version1_early", "version1"])

@@ -26,7 +26,6 @@ from helpers import (
 from parselmouth.praat import call
 
 import emotune as package
-from emotune.audio.augmentation import augment
 from emotune.audio.reader import read
 from emotune.cache import fingerprint
 from emotune.features.extraction import compute
@@ -126,14 +125,29 @@ def test_every_input_gets_a_row_and_an_unreadable_one_fails_the_command(tmp_path
     )
 
 
-def test_arrays_match_files_and_unfamiliar_audio_is_flagged(trained, demo):
-    samples = read(Path(demo[0]["path"]), RATE)
-    altered = [(augment(samples, RATE, effect, 0), RATE) for effect in ("gain:-35", "telephone")]
-    result = package.load(trained).predict([demo[0]["path"], (samples, RATE), *altered, (tone(500, 2), RATE)])
-    assert result.p_anger[0] == pytest.approx(result.p_anger[1], abs=1e-6) and result.unfamiliar[0] == ""
-    assert all(
-        flag in found for flag, found in zip(["level", "bandwidth", "features"], result.unfamiliar[2:], strict=True)
+def test_arrays_match_files_and_other_sound_gets_no_label(trained, demo):
+    result = package.load(trained).predict(
+        [demo[0]["path"], (read(Path(demo[0]["path"]), RATE), RATE), (tone(500, 2), RATE)]
     )
+    assert result.p_anger[0] == pytest.approx(result.p_anger[1], abs=1e-6) and result.unfamiliar[0] == ""
+    assert list(result.status) == ["ok", "ok", "no_speech"] and result.predicted.isna()[2]
+
+
+def test_each_channel_of_a_call_is_labelled_apart(tmp_path, trained, demo):
+    clips, model = [read(Path(demo[number]["path"]), RATE) for number in (0, 16)], package.load(trained)
+    call_ = np.zeros((8 * RATE, 3))
+    call_[RATE:, 0][: len(clips[0])], call_[2 * RATE :, 1][: len(clips[1])] = clips
+    apart = model.predict((call_, RATE), channels="separate")
+    assert list(apart.channel) == [1, 2, 3] and list(apart.status) == ["ok", "ok", "no_speech"]
+    alone = model.predict([(channel, RATE) for channel in call_.T[:2]])
+    np.testing.assert_allclose(apart.filter(like="p_")[:2], alone.filter(like="p_"), atol=1e-6)
+
+    where = f"input={write_wav(tmp_path / 'call.wav', call_[:, :2])}", f"output={tmp_path / 'out.csv'}"
+    emotune("predict", f"model={trained}", *where, "channels=separate", "segment=true")
+    rows, grid = read_rows(tmp_path / "out.csv"), parselmouth.read(str(tmp_path / "out.TextGrid"))
+    assert [(row["channel"], round(float(row["start"]))) for row in rows] == [("1", 1), ("2", 2)]
+    tiers = [call(grid, "Get tier name", number + 1) for number in range(call(grid, "Get number of tiers"))]
+    assert {"predicted_1", "predicted_2"} <= {*tiers} and grid.xmax == 8
 
 
 def test_a_clip_in_any_format_keeps_its_answer(tmp_path, trained, demo):

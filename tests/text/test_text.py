@@ -207,6 +207,7 @@ def test_wit_never_gets_a_finished_clip_twice_and_the_token_is_written_nowhere(t
     for hertz in (100, 200, 300):
         write_wav(tmp_path / "in" / f"{hertz}.wav", tone(hertz))
     arguments = *WIT, f"input={tmp_path / 'in'}", f"output={tmp_path / 'out.csv'}", f"cache_dir={tmp_path / 'cache'}"
+    arguments += ("audio.detector=none",)
     faults += [None, "throttle", "throttle"]
     message = refusal("transcribe", *arguments, "transcriber.attempts=2")
     assert "failed 2 times" in message and TOKEN not in message

@@ -1,33 +1,35 @@
-"""Finding the stretches of speech in a long recording, by level."""
+"""Cutting a long recording into its stretches of speech."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
 
-from emotune.audio.preparation import FRAME, SILENCE_DB, STEADY_DB, frame_levels
+from emotune.audio.levels import FRAME, SILENCE_DB, STEADY_DB, frame_levels
+from emotune.audio.preparation import AudioSettings
+from emotune.audio.speech import PAUSE, Detection
 from emotune.settings import Seconds
 
 CONTEXT: Seconds = 40
-PAUSE: Seconds = 0.3
 SHORTEST: Seconds = 0.25
-LONGEST: Seconds = 10
+LONGEST = 10
 MARGIN: Seconds = 0.05
 ABOVE_NOISE_DB = 10.0
 
 
-def speech_segments(blocks: Iterable[np.ndarray], rate: int) -> Iterator[tuple[Seconds, np.ndarray]]:
-    """Each segment's start and samples. About `CONTEXT` seconds are held, each with its own noise level."""
-    size = round(FRAME * rate)
+def speech_segments(blocks: Iterable[np.ndarray], audio: AudioSettings) -> Iterator[tuple[Seconds, np.ndarray]]:
+    """Each segment's start and samples. About `CONTEXT` seconds are held and judged at a time."""
+    rate, size = audio.rate, round(FRAME * audio.rate)
+    spans_in = _spoken_spans if audio.detector == "trim" else _loud_spans
+    short_blocks = (block[at : at + LONGEST * rate] for block in blocks for at in range(0, len(block), LONGEST * rate))
     held, offset = np.zeros(0, np.float32), 0
-    for block in chain(blocks, [None]):
+    for block in chain(short_blocks, [None]):
         held = held if block is None else np.concatenate([held, block])
         if len(held) < size or (block is not None and len(held) < CONTEXT * rate):
             continue
-        levels = frame_levels(held, rate)
-        settled = len(levels) - (0 if block is None else round(2 * PAUSE / FRAME))
+        settled = len(held) // size - (0 if block is None else round(2 * PAUSE / FRAME))
         keep_from = settled
-        for first, last in _active_spans(levels):
+        for first, last in spans_in(held, rate):
             start = first * size
             parts = split_at_pauses(held[start : last * size], rate, LONGEST)
             is_open = last > settled  # it may go on in the next block
@@ -53,7 +55,16 @@ def split_at_pauses(samples: np.ndarray, rate: int, longest: Seconds) -> list[np
     return [*parts, samples]
 
 
-def _active_spans(levels: np.ndarray) -> list[tuple[int, int]]:
+def _spoken_spans(samples: np.ndarray, rate: int) -> list[tuple[int, int]]:
+    """In frames, by the speech detector."""
+    count, stretches = len(samples) // round(FRAME * rate), Detection.of(samples, rate).stretches()
+    per_second = rate / round(FRAME * rate)
+    return [(round(start * per_second), min(round(end * per_second), count)) for start, end in stretches]
+
+
+def _loud_spans(samples: np.ndarray, rate: int) -> list[tuple[int, int]]:
+    """In frames, by level alone."""
+    levels = frame_levels(samples, rate)
     noise, peak = np.percentile(levels, [3, 99])
     # Where speech never pauses, the "noise" is quiet speech, so the threshold must stay well under the peak.
     threshold = max(min(noise + ABOVE_NOISE_DB, peak - 20), noise + STEADY_DB, SILENCE_DB)

@@ -1,54 +1,52 @@
 """Altered copies of a clip: extra training data, or a harder test."""
 
 import zlib
-from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
-from emotune.audio.reader import from_array
+from emotune.audio.effects import EFFECTS, LIMITS
+from emotune.audio.errors import AudioError
+from emotune.audio.preparation import AudioSettings
 from emotune.errors import UserError
+from emotune.settings import Seconds
 
-Random = np.random.Generator
+NOTHING = "none"
+LONGEST_ROOM: Seconds = 0.6
 
-
-def noise(samples: np.ndarray, rate: int, random: Random, snr_db: float | None = None) -> np.ndarray:
-    """White noise, 10 to 30 dB below the clip unless told."""
-    snr_db = random.uniform(10, 30) if snr_db is None else snr_db
-    return samples + random.normal(0, samples.std() * 10 ** (-snr_db / 20), len(samples))
+Choice = tuple[str, list[float]]
 
 
-def gain(samples: np.ndarray, rate: int, random: Random, db: float | None = None) -> np.ndarray:
-    return samples * 10 ** ((random.uniform(-10, 10) if db is None else db) / 20)
+def parse(recipe: str) -> list[list[Choice]]:
+    """`speed:0.9+noise/babble/none` is two steps: a change of speed by 0.9, then one of three choices."""
+    return [[_choice(choice, recipe) for choice in step.split("/")] for step in recipe.split("+")]
 
 
-def speed(samples: np.ndarray, rate: int, random: Random, factor: float | None = None) -> np.ndarray:
-    """Played faster or slower. Pitch and formants move too, as in another speaker."""
-    factor = 1 + random.choice([-1, 1]) * random.uniform(0.04, 0.12) if factor is None else factor
-    return from_array(samples, round(rate * factor / 100) * 100, rate)
-
-
-def telephone(samples: np.ndarray, rate: int, random: Random, line_rate: float = 8000) -> np.ndarray:
-    return from_array(from_array(samples, rate, int(line_rate)), int(line_rate), rate)
-
-
-EFFECTS: dict[str, Callable[..., np.ndarray]] = {effect.__name__: effect for effect in (noise, gain, speed, telephone)}
-
-
-def parse(recipe: str) -> list[tuple[str, list[float]]]:
-    """`speed:0.9+noise` applies two effects in turn, the first with a fixed strength."""
-    try:
-        steps = [
-            (name, [float(value) for value in values]) for name, *values in (s.split(":") for s in recipe.split("+"))
-        ]
-        if all(name in EFFECTS and len(values) <= 1 for name, values in steps):
-            return steps
-    except ValueError:
-        pass
+def _choice(choice: str, recipe: str) -> Choice:
+    name, *values = choice.split(":")
+    with suppress(ValueError):
+        strengths = [float(value) for value in values]
+        if name in EFFECTS and len(strengths) == 1 and not LIMITS[name][0] <= strengths[0] <= LIMITS[name][1]:
+            raise UserError(f"In the augmentation {recipe}, {name} takes {LIMITS[name][0]:g} to {LIMITS[name][1]:g}.")
+        if (name in EFFECTS or name == NOTHING) and len(strengths) <= 1:
+            return name, strengths
     raise UserError(f"{recipe} is not an augmentation. Use {', '.join(EFFECTS)}, as in noise or speed:0.9+noise.")
 
 
 def augment(samples: np.ndarray, rate: int, recipe: str, seed: int) -> np.ndarray:
     random = np.random.default_rng([seed, zlib.crc32(recipe.encode())])
-    for name, strength in parse(recipe):
-        samples = EFFECTS[name](samples, rate, random, *strength).astype(np.float32)
+    for choices in parse(recipe):
+        name, strength = choices[random.integers(len(choices))]
+        if name != NOTHING:
+            altered = EFFECTS[name](samples, rate, random, *strength).astype(np.float32)
+            samples = altered if len(altered) else samples  # resampling leaves nothing of a few milliseconds
     return samples
+
+
+def augmented_clip(trimmed: np.ndarray, audio: AudioSettings, recipe: str, seed: int) -> np.ndarray:
+    """As if recorded so: noise and echo run on past the speech, and the clip is then trimmed as any other is."""
+    if audio.detector == "trim" and audio.trim_db is not None:
+        with suppress(AudioError):
+            room = np.random.default_rng(seed).uniform(0, LONGEST_ROOM * audio.rate, 2).astype(int)
+            return audio.trimmed(augment(np.pad(trimmed, room), audio.rate, recipe, seed))
+    return augment(trimmed, audio.rate, recipe, seed)

@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.audio.preparation import AudioSettings, active_level, bandwidth
-from emotune.audio.reader import AudioError, read
+from emotune.audio.errors import AudioError
+from emotune.audio.levels import frame_levels
+from emotune.audio.preparation import AudioSettings
+from emotune.audio.quality import Quality
+from emotune.audio.reader import header, read
 from emotune.cache import Arrays, file_fingerprint, fingerprint
+from emotune.code_identity import code_identity
 from emotune.corpora.item import Item
 from emotune.errors import UserError
 from emotune.settings import Seconds, describe
 from emotune.workspace import CachedWork, Workspace
 
-INSPECTION_VERSION = 1
 # Limits on the clips that are kept for extraction, which would otherwise decode them again.
 KEPT_BYTES, KEPT_CLIP_BYTES = 2**27, 2**20
 
@@ -25,8 +28,22 @@ class ClipInfo(NamedTuple):
     """Of the decoded samples, so the same recording matches under another name or in another lossless format."""
     level_db: float
     bandwidth_hz: float
+    clarity_db: float
+    contrast_db: float
+    decay_db: float
+    clipped_share: float
+    noise_floor_db: float
+    """The quiet frames' level. This and the rest are from before trimming."""
     seconds: Seconds
-    """Before trimming."""
+    first: int
+    last: int
+    """The samples that trimming keeps."""
+    source_rate: int = 0
+    """The file's own, where there is a file."""
+
+    @property
+    def quality(self) -> Quality:
+        return Quality(*(getattr(self, name) for name in Quality._fields))
 
 
 Inspected = tuple[np.ndarray | None, ClipInfo | AudioError]
@@ -37,7 +54,7 @@ def inspect_recordings(
 ) -> list[ClipInfo | AudioError | None]:
     """None for an item with no recording."""
     contents = {path: _content(path) for path in {item.path for item in items if not item.problem} if path}
-    settings = fingerprint(INSPECTION_VERSION, describe(audio))
+    settings = fingerprint(code_identity(__name__, ignoring=["emotune.corpora"]), describe(audio))
     keys = [
         fingerprint(settings, contents[item.path], item.start, item.end) if item.path and not item.problem else ""
         for item in items
@@ -71,6 +88,8 @@ class _Inspection(CachedWork[Item, Inspected]):
     def _inspected(self, item: Item) -> Inspected:
         try:
             clip, info = inspect_clip(read_item(item, self.audio.rate), self.audio)
+            assert item.path is not None
+            info = info._replace(source_rate=header(item.path).rate)
         except AudioError as error:
             return None, error
         return clip.copy() if clip.nbytes <= KEPT_CLIP_BYTES else None, info
@@ -81,13 +100,16 @@ class _Inspection(CachedWork[Item, Inspected]):
         return {"fingerprint": np.frombuffer(bytes.fromhex(info.fingerprint), np.uint8), "measures": np.array(info[1:])}
 
     def unpacked(self, entry: Arrays) -> Inspected:
-        return None, ClipInfo(entry["fingerprint"].tobytes().hex(), *entry["measures"].tolist())
+        values = zip([*ClipInfo.__annotations__.values()][1:], entry["measures"].tolist(), strict=True)
+        return None, ClipInfo(entry["fingerprint"].tobytes().hex(), *(kind(value) for kind, value in values))
 
 
 def inspect_clip(samples: np.ndarray, audio: AudioSettings) -> tuple[np.ndarray, ClipInfo]:
     """The trimmed clip, and what is known of it."""
-    clip, rate = audio.trimmed(samples), audio.rate
-    return clip, ClipInfo(fingerprint(clip), active_level(clip, rate), bandwidth(clip, rate), len(samples) / rate)
+    span, rate = audio.span(samples), audio.rate
+    clip = samples[span]
+    floor = float(np.percentile(frame_levels(samples, rate), 5))
+    return clip, ClipInfo(fingerprint(clip), *Quality.of(clip, rate), floor, len(samples) / rate, span.start, span.stop)
 
 
 def read_item(item: Item, rate: int) -> np.ndarray:
@@ -101,16 +123,17 @@ class ClipRequest(NamedTuple):
 
     item: Item
     fingerprint: str
+    span: slice
     decoded: np.ndarray | None
 
     @classmethod
     def of(cls, item: Item, info: ClipInfo, workspace: Workspace) -> "ClipRequest":
-        return cls(item, info.fingerprint, workspace.decoded.get(info.fingerprint))
+        return cls(item, info.fingerprint, slice(info.first, info.last), workspace.decoded.get(info.fingerprint))
 
     def trimmed(self, audio: AudioSettings) -> np.ndarray:
         if self.decoded is not None:
             return self.decoded.copy()  # other requests share it, and a feature set may work in place
-        samples = audio.trimmed(read_item(self.item, audio.rate))
+        samples = read_item(self.item, audio.rate)[self.span]
         if fingerprint(samples) != self.fingerprint:
             raise UserError(f"{self.item.name} changed while it was being read. Run the command again.")
         return samples

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -57,11 +57,19 @@ def stream(
             yield block
 
 
-def count_channels(recording: Recording) -> int:
+class Header(NamedTuple):
+    channels: int
+    rate: int
+    seconds: Seconds
+    """As stated, or 0."""
+
+
+def header(recording: Recording) -> Header:
     if isinstance(recording, Samples):
-        return len(recording.channels())
-    with opened(recording) as (_, track, _):
-        return int(track.channels)
+        channels, size = recording.channels().shape
+        return Header(channels, recording.rate, size and size / recording.rate)
+    with opened(recording) as (container, track, _):
+        return Header(track.channels, track.rate, (container.duration or 0) / av.time_base)
 
 
 def _check_duration(seconds: Seconds, limit: Seconds) -> None:

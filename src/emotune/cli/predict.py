@@ -3,7 +3,7 @@
 import sys
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from emotune.cli.main import importing
 from emotune.cli.options import model_files, new_file, new_table, parse, require_other_than
@@ -24,6 +24,7 @@ class Options(Settings, frozen=True):
     text=WORDS        one text to label, in place of input
     output=OUT.csv    or .tsv, .xlsx, .jsonl; default: standard output. Long recordings also get a TextGrid and a plot
     segment=true      cut every recording at its pauses (false: none; default: those over 30 s)
+    channels=separate label each channel of a call as a speaker of its own (default: mix)
     columns.KEY=NAME  a manifest's own name for path, text, speaker, start or end
     codes=true        add an autoencoder's code, a column for each value
     workers=N         default: one for each core
@@ -35,6 +36,7 @@ class Options(Settings, frozen=True):
     text: str | None = None
     output: str | None = None
     segment: bool | None = None
+    channels: Literal["mix", "separate"] = "mix"
     columns: dict[str, str] | None = None
     codes: bool = False
     workers: Count | None = None
@@ -56,11 +58,13 @@ def run(arguments: list[str]) -> None:
     items = items_at(Path(options.input).expanduser(), options.columns) if options.input else [Item(text=options.text)]
     if output:
         require_other_than(output, [item.path for item in items if item.path])
-    rows = predictor.rows([(item, None) for item in items], options.segment, options.codes, options.workers)
+    rows = predictor.rows(
+        [(item, None) for item in items], options.segment, options.codes, options.workers, options.channels
+    )
     if output:
         write_table(output, predictor.columns(rows), rows)
         say(f"Wrote {len(rows)} row(s) to {output}")
-        _write_timelines(output, predictor, rows, options.overwrite)
+        _write_timelines(output, predictor, items, rows, options.overwrite)
     else:
         print_csv(sys.stdout, predictor.columns(rows), rows)
     if unreadable := [f"  {row['name']}: {row['problem']}" for row in rows if row["status"] == "unreadable"]:
@@ -69,18 +73,25 @@ def run(arguments: list[str]) -> None:
         )
 
 
-def _write_timelines(output: Path, predictor: Any, rows: list[dict[str, Any]], overwrite: bool) -> None:
-    from emotune.inference.timeline import plot_timeline, write_textgrid
+def _write_timelines(
+    output: Path, predictor: Any, items: list[Any], rows: list[dict[str, Any]], overwrite: bool
+) -> None:
+    from emotune.audio.reader import header
+    from emotune.inference.timeline import Timeline
 
-    labelled = (row for row in rows if row["is_segment"] and row["status"] == "ok")
-    recordings = [list(segments) for _, segments in groupby(labelled, lambda row: row["source"])]
-    stress = predictor.saved.classifier.task.stress
+    recordings = [
+        list(own) for _, own in groupby((row for row in rows if row["is_segment"]), lambda row: row["source"])
+    ]
+    failed = {row["source"] for row in rows if row["status"] == "unreadable"}
+    stress, inputs = predictor.saved.classifier.task.stress, [item.path for item in items if item.path]
     for number, segments in enumerate(recordings, 1):
-        stem = (
-            output.with_suffix("")
-            if len(recordings) == 1
-            else f"{output.with_suffix('')}_{number}_{Path(segments[0]['path']).stem}"
+        source = segments[0]["source"]
+        item, stem = items[source], str(output.with_suffix(""))
+        stem += f"_{number}_{item.path.stem}" * (len(recordings) > 1)
+        heard_until = 0 if source in failed else item.end or header(item.path).seconds
+        timeline = Timeline(segments, item.start or 0, max(heard_until, *(row["end"] for row in segments)))
+        timeline.write_textgrid(new_file(f"{stem}.TextGrid", overwrite, inputs))
+        timeline.plot(
+            new_file(f"{stem}.png", overwrite, inputs), item.path.name, predictor.classes, stress and stress.threshold
         )
-        write_textgrid(new_file(f"{stem}.TextGrid", overwrite), segments)
-        plot_timeline(new_file(f"{stem}.png", overwrite), segments, predictor.classes, stress and stress.threshold)
         say(f"Wrote {stem}.TextGrid and {stem}.png")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emotune.audio.augmentation import augment
+from emotune.audio.augmentation import augmented_clip
 from emotune.audio.inspection import ClipInfo, ClipRequest
 from emotune.audio.preparation import AudioSettings
 from emotune.cache import Arrays, fingerprint
@@ -104,7 +104,7 @@ class _Extraction(CachedWork[Request | str, Rows]):
         if not request.augmentation:
             return samples
         seed = int(request.clip.fingerprint, 16) + request.repeat
-        return augment(samples, self.audio.rate, request.augmentation, seed)
+        return augmented_clip(samples, self.audio, request.augmentation, seed)
 
     def packed(self, result: Rows) -> Arrays:
         return {str(number): row for number, row in enumerate(result)}

@@ -19,7 +19,7 @@ _VERSION_1_SETTINGS: dict[str, Spec] = {
     "emotune.features.whisper.Whisper": {"padding": "none", "halve_after": None},
     "emotune.models.bilstm_cnn.BiLSTMCNN": {"input_gain": 1.0},
 }
-_VERSION_1_AUDIO: Spec = {"trim_margin": 0.0}
+_VERSION_1_AUDIO: Spec = {"trim_margin": 0.0, "detector": "none", "mask_db": None}
 
 
 def migrated_model(description: Spec, tensors: dict[str, Any]) -> tuple[Spec, dict[str, Any]]:
@@ -27,7 +27,9 @@ def migrated_model(description: Spec, tensors: dict[str, Any]) -> tuple[Spec, di
     if description["format_version"] == MODEL_VERSION:
         return description, tensors
     model = _with_version_1_settings(description)
-    model["audio"] = _VERSION_1_AUDIO | model["audio"]
+    model["audio"] = _VERSION_1_AUDIO | model["audio"] | {"detector": "check"}  # which changes no answer on speech
+    unchecked = dict.fromkeys(("least_clarity_db", "least_contrast_db", "least_decay_db", "most_clipped_share"))
+    model["familiarity"] = model["familiarity"] and unchecked | model["familiarity"]
     per_speaker, stress = model.pop("per_speaker"), model.pop("stress")
     for branch in model["branches"]:
         branch |= {"audio": model["audio"], "per_speaker": per_speaker}

@@ -9,20 +9,22 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from emotune.audio.errors import AudioError
 from emotune.audio.inspection import ClipInfo, inspect_clip
 from emotune.audio.preparation import AudioSettings
-from emotune.audio.reader import AudioError, from_array
+from emotune.audio.reader import from_array
 from emotune.corpora.item import MAX_TEXT, TOO_MUCH_TEXT, Item
 from emotune.errors import UserError
 from emotune.features.examples import Examples
 from emotune.features.extraction import compute
 from emotune.inference.familiarity import feature_distances
-from emotune.inference.inputs import Piece, Source, gather, pieces
+from emotune.inference.inputs import Source, gather
 from emotune.inference.layers import has_code, layer_outputs
+from emotune.inference.pieces import Channels, Piece, pieces
 from emotune.inference.saved_model import SavedModel
 from emotune.parallel import chunked, map_unordered
 from emotune.settings import Seconds
@@ -69,13 +71,15 @@ class Predictor:
         *,
         texts: Iterable[str] = (),
         segment: bool | None = None,
+        channels: Channels = "mix",
         codes: bool = False,
         workers: int | None = None,
     ) -> pd.DataFrame:
         """A row for each clip or text, and for each stretch of speech in a long recording.
 
-        `inputs` is a file, folder or manifest, a `(samples, rate)` pair, a text, or a list of these. What is passed as
-        `texts` is never taken for a path. `segment` forces or forbids the cutting of recordings at their pauses.
+        `inputs` is a file, folder, manifest or DataFrame, a `(samples, rate)` pair, a file's bytes, an open file, a
+        text, or a list of these. What is passed as `texts` is never taken for a path. `segment` forces or forbids the
+        cutting of recordings at their pauses. `channels="separate"` labels each channel as a speaker of its own.
         `codes` adds an autoencoder's code, a column for each value.
         """
         import pandas as pd
@@ -83,30 +87,42 @@ class Predictor:
         sources = gather(inputs, self.reads_text)
         texts = [texts] if isinstance(texts, str) else texts
         sources += [(Item(text=None if pd.isna(text) else str(text)), None) for text in texts]
-        rows = self.rows(sources, segment, codes, workers)
+        rows = self.rows(sources, segment, codes, workers, channels)
         return pd.DataFrame(rows, columns=self.columns(rows))
 
     def columns(self, rows: Sequence[Row]) -> list[str]:
         has_text = any(row["text"] is not None for row in rows)
         names = ["path"] * (not has_text or any(row["path"] for row in rows)) + ["text"] * has_text
+        names += ["channel"] * any(row["channel"] for row in rows)
         names += ["start", "end", "status", "predicted", *(f"p_{name}" for name in self.classes)]
         names += ["p_stress", "stress"] * bool(self.saved.classifier.task.stress)
         codes = [name for name in max(rows, key=len, default={}) if name.startswith("code_")]
         return list(dict.fromkeys([*names, *["unfamiliar"] * self.reads_audio, "problem", *codes]))
 
     def rows(
-        self, sources: Sequence[Source], segment: bool | None = None, codes: bool = False, workers: int | None = None
+        self,
+        sources: Sequence[Source],
+        segment: bool | None = None,
+        codes: bool = False,
+        workers: int | None = None,
+        channels: Channels = "mix",
     ) -> list[Row]:
+        if channels not in get_args(Channels):
+            raise UserError(f"channels={channels} is not allowed. Choose mix or separate.")
         branches = self.saved.classifier.branches
         if codes and not any(map(has_code, branches)):
             raise UserError("Only an autoencoder model has codes. Leave out codes=true.")
-        analysed = self._analysed(sources, segment, workers)
+        analysed = self._analysed(sources, segment, channels, workers)
         # A speaker's mean needs all of that speaker's clips; otherwise features are dropped as soon as they are scored.
         groups = [list(analysed)] if any(b.per_speaker for b in branches) else chunked(analysed, SCORED_TOGETHER)
         rows = [row for group in groups for row in self._scored(group, codes)]
-        return sorted(rows, key=lambda row: (row["source"], row["start"] if row["is_segment"] else np.inf))
+        return sorted(
+            rows, key=lambda row: (row["source"], row["start"] if row["is_segment"] else np.inf, row["channel"] or 0)
+        )
 
-    def _analysed(self, sources: Sequence[Source], segment: bool | None, workers: int | None) -> Iterator[Analysed]:
+    def _analysed(
+        self, sources: Sequence[Source], segment: bool | None, channels: Channels, workers: int | None
+    ) -> Iterator[Analysed]:
         longest = self.saved.familiarity.longest if self.saved.familiarity else 0
         segment_over = {None: max(SEGMENT_OVER, longest), True: 0, False: None}[segment]
         branches = self.saved.classifier.branches
@@ -116,7 +132,11 @@ class Predictor:
         size = (
             12 if any(item.path or array for item, array in sources) else min(b.features.batch_size for b in branches)
         )
-        found = (piece for index, source in enumerate(sources) for piece in self._pieces(index, source, segment_over))
+        found = (
+            piece
+            for index, source in enumerate(sources)
+            for piece in self._pieces(index, source, segment_over, channels)
+        )
         with progress("Labelling", len(sources) if len(sources) > size else 0) as advance:
             seen: set[int] = set()
             for chunk, results in map_unordered(self._analyse, chunked(found, size), workers if all(can_fork) else 1):
@@ -124,15 +144,15 @@ class Predictor:
                 advance(len({piece.source for piece in chunk} - seen))
                 seen.update(piece.source for piece in chunk)
 
-    def _pieces(self, index: int, source: Source, segment_over: Seconds | None) -> Iterable[Piece]:
+    def _pieces(self, index: int, source: Source, segment_over: Seconds | None, channels: Channels) -> Iterable[Piece]:
         item, array = source
-        has_audio, has_text = bool(item.path or array), self.reads_text and item.text is not None
+        has_audio, has_text = bool(item.path) or array is not None, self.reads_text and item.text is not None
         if item.problem:
             return [Piece(index, item, error=AudioError(item.problem))]
         if has_text and len(item.text or "") > MAX_TEXT:
             return [Piece(index, item, error=AudioError(TOO_MUCH_TEXT))]
         if has_audio and (self.reads_audio or not has_text):
-            return pieces(index, source, self.saved.audio.rate, segment_over)
+            return pieces(index, source, self.saved.audio, segment_over, channels)
         lack = "it has no text." if self.reads_text else "it has no recording, and this model reads speech."
         return [
             Piece(
@@ -199,6 +219,7 @@ class Predictor:
         row = {
             "source": piece.source,
             "is_segment": piece.is_segment,
+            "channel": piece.channel,
             "name": item.name,
             "path": item.path and str(item.path),
             "text": item.text if self.reads_text else None,
@@ -209,7 +230,7 @@ class Predictor:
             return row | {"status": piece.error.status, "problem": str(piece.error)}
         row |= {"status": "ok"} | answer
         if analysed.sound and self.saved.familiarity:
-            row["unfamiliar"] = self.saved.familiarity.flags(analysed.sound, distance)
+            row["unfamiliar"] = self.saved.familiarity.flags(analysed.sound.quality, distance)
         return row
 
 
@@ -223,8 +244,11 @@ def _trimmed_anew(decoded: dict[int, np.ndarray], rate: int, audio: AudioSetting
 
 
 def _speakers(group: Sequence[Analysed]) -> np.ndarray:
-    """The segments of a recording with no named speaker count as one speaker."""
-    names = [entry.piece.item.speaker_key or f"input {entry.piece.source + 1}" for entry in group]
+    """The segments of a recording with no named speaker count as one speaker; separate channels, as one each."""
+    names = [
+        (piece.item.speaker_key or f"input {piece.source + 1}") + f", channel {piece.channel}" * bool(piece.channel)
+        for piece in (entry.piece for entry in group)
+    ]
     counts = Counter(name for name, entry in zip(names, group, strict=True) if entry.sound)
     if few := [name for name, count in counts.items() if count < MIN_CLIPS_PER_SPEAKER]:
         raise UserError(

@@ -2,52 +2,110 @@
 
 from bisect import bisect
 from codecs import BOM_UTF16_BE
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from emotune.files import atomic
+from emotune.settings import Seconds
+
+NO_SPEECH = "no_speech"
+TIERS = ("predicted", "stress", "text", "status", "unfamiliar")
+
+Row = dict[str, Any]
 
 
-def write_textgrid(target: Path, segments: Sequence[dict[str, Any]]) -> None:
-    from parselmouth.praat import call
+@dataclass(frozen=True)
+class Timeline:
+    """The rows of one recording's segments, in order, and the part of it that was listened to."""
 
-    end = segments[-1]["end"]
-    tiers = [name for name in ("predicted", "stress", "text") if any(segment.get(name) for segment in segments)]
-    grid = call("Create TextGrid", 0, end, " ".join(tiers), "")
-    edges = sorted({segment[edge] for segment in segments for edge in ("start", "end")} | {0, end})
-    for number, tier in enumerate(tiers, 1):
-        for edge in edges[1:-1]:
-            call(grid, "Insert boundary", number, edge)
-        for segment in segments:
-            call(grid, "Set interval text", number, bisect(edges, segment["start"]), segment.get(tier) or "")
-    with atomic(target) as scratch:
-        grid.save_as_text_file(str(scratch))
-        content = scratch.read_bytes()
-        if content.startswith(BOM_UTF16_BE):  # Praat's choice for any text but ASCII, which many other tools misread
-            scratch.write_bytes(content.decode("utf-16").encode())
+    segments: Sequence[Row]
+    start: Seconds
+    end: Seconds
 
+    def by_channel(self) -> Iterator[tuple[int | None, list[Row]]]:
+        """Each channel's segments, with a row for each gap between them."""
+        for channel in sorted({segment.get("channel") for segment in self.segments}, key=lambda own: own or 0):
+            rows, reached = [], self.start
+            for segment in (segment for segment in self.segments if segment.get("channel") == channel):
+                rows += _gap(reached, segment["start"])
+                rows.append(segment | {"start": max(reached, segment["start"])})
+                reached = segment["end"]
+            yield channel, rows + _gap(reached, self.end)
 
-def plot_timeline(
-    target: Path, segments: Sequence[dict[str, Any]], classes: Sequence[str], threshold: float | None
-) -> None:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+    def write_textgrid(self, target: Path) -> None:
+        from parselmouth.praat import call
 
-    unit, scale = ("minutes", 60) if segments[-1]["end"] > 600 else ("seconds", 1)
-    with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
-        figure = Figure((11, 2.6 + 0.25 * len(classes)), layout="constrained")
-        axes = figure.subplots(1 if threshold is None else 2, sharex=True, squeeze=False)[:, 0]
-        for place, name in enumerate(classes):
-            spans = [(s["start"] / scale, (s["end"] - s["start"]) / scale) for s in segments if s["predicted"] == name]
-            axes[0].broken_barh(spans, (place - 0.4, 0.8), color=f"C{place}", linewidth=0)
-        axes[0].set(yticks=range(len(classes)), yticklabels=classes, ylim=(len(classes) - 0.5, -0.5))
-        axes[0].set_title(Path(segments[0]["path"]).name, loc="left")
-        if threshold is not None:
-            starts, ends, scores = ([s[key] for s in segments] for key in ("start", "end", "p_stress"))
-            axes[1].hlines(scores, [t / scale for t in starts], [t / scale for t in ends], color="C3", linewidth=3)
-            axes[1].axhline(threshold, color="grey", linestyle="--", linewidth=1)
-            axes[1].set(ylim=(-0.05, 1.05), ylabel="stress score")
-        axes[-1].set(xlabel=unit, xlim=(0, None))
+        used = [name for name in TIERS if name in TIERS[-2:] or any(row.get(name) for row in self.segments)]
+        tiers = {
+            name if channel is None else f"{name}_{channel}": [
+                (row["start"], row["end"], row.get(name)) for row in rows
+            ]
+            for channel, rows in self.by_channel()
+            for name in used
+        }
+        grid = call("Create TextGrid", 0, self.end, " ".join(tiers), "")
+        for number, intervals in enumerate(tiers.values(), 1):
+            edges = sorted({0, self.end, *(edge for start, end, _ in intervals for edge in (start, end))})
+            for edge in edges[1:-1]:
+                call(grid, "Insert boundary", number, edge)
+            for start, _, text in intervals:
+                if text:
+                    call(grid, "Set interval text", number, bisect(edges, start), text)
         with atomic(target) as scratch:
-            figure.savefig(scratch, format="png", dpi=110)
+            grid.save_as_text_file(str(scratch))
+            content = scratch.read_bytes()
+            if content.startswith(BOM_UTF16_BE):  # Praat's choice for any text but ASCII, which other tools misread
+                scratch.write_bytes(content.decode("utf-16").encode())
+
+    def plot(self, target: Path, title: str, classes: Sequence[str], threshold: float | None) -> None:
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+        from matplotlib.patches import Patch
+
+        unit, scale = ("minutes", 60) if self.end - self.start > 600 else ("seconds", 1)
+        channels = list(self.by_channel())
+        heights = [0.3 * len(classes) + 0.6, *[1.3] * (threshold is not None)] * len(channels)
+        with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
+            figure = Figure((11, 1 + sum(heights)), layout="constrained")
+            panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
+            for (channel, rows), axes in zip(channels, panels.reshape(len(channels), -1), strict=True):
+                scaled = [row | {"start": row["start"] / scale, "end": row["end"] / scale} for row in rows]
+                axes[0].set_title(title if channel is None else f"{title}, channel {channel}", loc="left")
+                _draw_classes(axes[0], scaled, classes)
+                if threshold is not None:
+                    _draw_stress(axes[1], scaled, threshold)
+            panels[-1, 0].set(xlabel=unit, xlim=(self.start / scale, self.end / scale))
+            keys = [Patch(label="familiar", **_style("0.35", False)), Patch(label="unfamiliar", **_style("0.35", True))]
+            figure.legend(handles=keys, loc="outside lower right", ncols=2, frameon=False)
+            with atomic(target) as scratch:
+                figure.savefig(scratch, format="png", dpi=110)
+
+
+def _gap(start: Seconds, end: Seconds) -> list[Row]:
+    return [{"start": start, "end": end, "status": NO_SPEECH}] * (end > start)
+
+
+def _style(colour: str, is_unfamiliar: bool) -> dict[str, Any]:
+    if is_unfamiliar:
+        return {"facecolor": (colour, 0.15), "edgecolor": colour, "hatch": "////", "linewidth": 0}
+    return {"facecolor": colour, "linewidth": 0}
+
+
+def _draw_classes(axes: Any, rows: Sequence[Row], classes: Sequence[str]) -> None:
+    for place, name in enumerate([*classes, None]):
+        for is_unfamiliar in (False, True):
+            own = (row for row in rows if (row.get("predicted"), bool(row.get("unfamiliar"))) == (name, is_unfamiliar))
+            spans = [(row["start"], row["end"] - row["start"]) for row in own]
+            axes.broken_barh(spans, (place - 0.4, 0.8), **_style(f"C{place}" if name else "0.8", is_unfamiliar))
+    axes.set(yticks=range(len(classes) + 1), yticklabels=[*classes, "no speech"], ylim=(len(classes) + 0.5, -0.5))
+
+
+def _draw_stress(axes: Any, rows: Sequence[Row], threshold: float) -> None:
+    for is_unfamiliar in (False, True):
+        own = [row for row in rows if "p_stress" in row and bool(row.get("unfamiliar")) == is_unfamiliar]
+        scores, starts, ends = ([row[key] for row in own] for key in ("p_stress", "start", "end"))
+        axes.hlines(scores, starts, ends, color="C3", linewidth=3, alpha=0.3 if is_unfamiliar else 1)
+    axes.axhline(threshold, color="grey", linestyle="--", linewidth=1)
+    axes.set(ylim=(-0.05, 1.05), ylabel="stress score")

@@ -13,7 +13,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from emotune.audio.activity import split_at_pauses
-from emotune.audio.preparation import frame_levels, is_steady
+from emotune.audio.levels import frame_levels, is_steady
 from emotune.code_identity import code_identity
 from emotune.parallel import chunked
 from emotune.pretrained import Pretrained, device

@@ -1,0 +1,2 @@
+defaults:
+  - acoustic204

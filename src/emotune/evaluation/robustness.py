@@ -1,0 +1,91 @@
+"""How a run's test score holds up when the same clips are recorded worse."""
+
+from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
+
+from emotune.audio.inspection import ClipInfo, inspect_recordings
+from emotune.corpora.labels import STRESS
+from emotune.dataset.dataset import Dataset
+from emotune.dataset.settings import InputSettings
+from emotune.evaluation.protocol import FoldResult
+from emotune.evaluation.results import Results
+from emotune.features.examples import Examples
+from emotune.features.extraction import extract
+from emotune.tasks.scores import uar
+
+CONDITIONS = {
+    "noise": "ambience:20",
+    "babble": "babble:15",
+    "echo": "reverb:0.5",
+    "telephone": "band:3400",
+    "quiet": "gain:-25",
+}
+DESCRIPTIONS = {
+    "clean": "As recorded",
+    "noise": "Noise at 20 dB",
+    "babble": "Babble at 15 dB",
+    "echo": "Echo, RT60 0.5 s",
+    "telephone": "Telephone band",
+    "quiet": "25 dB quieter",
+}
+
+
+def robustness_scores(results: Results, most_clips: int) -> dict[str, float] | None:
+    """The UAR of a sample of the test clips, `clean` and under each condition, each by its own fold's classifier.
+
+    None for a model that hears no speech. A transcript stays as it was.
+    """
+    dataset, branches = results.dataset, results.experiment.branches
+    if not most_clips or not dataset.settings.reads("audio"):
+        return None
+    places = _balanced_sample(results.answers.labels, most_clips, results.experiment.seed)
+    places = places[np.argsort(results.items[places])]
+    items, labels = results.items[places], results.answers.labels[places]
+    versions = [_versions(dataset, branch.inputs, items) for branch in branches]
+    scores = {}
+    for number, name in enumerate(["clean", *CONDITIONS]):
+        predicted = np.zeros(len(items), int)
+        for result in results.folds:
+            if (is_own := np.isin(items, result.fold.held_out)).any():
+                examples = [own[number] if own else clean for own, clean in zip(versions, result.examples, strict=True)]
+                predicted[is_own] = _predicted(result, examples, items[is_own], results.is_stress_test)
+        scores[name] = uar(labels, predicted)
+    return scores
+
+
+def _balanced_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Places in `labels`, taken from each class in turn."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    rounds = zip_longest(*(order[labels[order] == label] for label in np.unique(labels)))
+    return np.array([place for own in rounds for place in own if place is not None][:size])
+
+
+def _versions(dataset: Dataset, inputs: InputSettings, items: np.ndarray) -> list[Examples]:
+    """The examples of `items` as they are, then under each condition. Empty for text."""
+    if inputs.features.source != "audio":
+        return []
+    chosen = [dataset.items[index] for index in items]
+    found = inspect_recordings(chosen, inputs.audio, dataset.workspace)
+    clips = [clip if isinstance(clip, ClipInfo) else None for clip in found]
+    every, _ = extract(inputs.features.pinned(), inputs.audio, chosen, clips, dataset.workspace, [*CONDITIONS.values()])
+    speakers, versions = np.array([speaker or "" for speaker in dataset.splitter.speakers]), []
+    for number in range(1 + len(CONDITIONS)):
+        rows = np.flatnonzero(every.version == number)
+        own = replace(
+            every,
+            values=every.values[every.steps_of(rows)],
+            lengths=every.lengths[rows],
+            item=items[every.item[rows]],
+            version=0 * rows,
+        )
+        versions.append(own.centred_by_speaker(speakers) if inputs.per_speaker else own)
+    return versions
+
+
+def _predicted(result: FoldResult, examples: list[Examples], items: np.ndarray, is_stress_test: bool) -> np.ndarray:
+    probabilities = result.classifier.probabilities(examples, items)
+    if is_stress_test:
+        return np.array(result.classifier.task.columns(probabilities)["stress"]) == STRESS
+    return probabilities.argmax(1)
