@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from emotune.corpora.meld import Meld
 from emotune.files import write_csv
-from emotune.report.page import PAPER_NAMES
+from emotune.report.search_section import PAPER_NAMES
 
 SCENARIOS, METHODS = "12345", {"rf": "IV", "bayes": "V"}
 # Table VI's own rows, in per cent.

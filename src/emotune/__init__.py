@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 from emotune.errors import UserError
 
 if TYPE_CHECKING:
-    from emotune.api.functions import Run, extract, sweep, train
+    from emotune.api.functions import Run, check, extract, sweep, train
     from emotune.inference.predictor import Predictor
 
-__all__ = ["Run", "UserError", "extract", "load", "sweep", "train"]
+__all__ = ["Run", "UserError", "check", "extract", "load", "sweep", "train"]
 
 
 def load(run: str | PathLike[str]) -> Predictor:

@@ -25,6 +25,8 @@ def test_the_script_leaves_its_files_says_little_and_its_config_repeats_it(tmp_p
         "model",
         "report.html",
         "wandb",
+        "figures",
+        "tables",
         ".written.json",
     }
     emotune("train", "--config-path", folder, "--config-name", "config", f"output_dir={tmp_path / 'again'}")

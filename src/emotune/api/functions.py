@@ -7,12 +7,11 @@ from __future__ import annotations
 
 import os
 import random
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,10 +22,14 @@ from emotune.api.config import Config, resolved, run_settings
 from emotune.api.data_path import with_reader
 from emotune.api.defaults import suited_to_data
 from emotune.api.frames import stored_table
+from emotune.api.invocation import Invocation, without_secrets
 from emotune.api.overrides import Arguments, literal, rewritten
 from emotune.api.run import Run
 from emotune.errors import UserError
 from emotune.settings import Settings, describe
+
+if TYPE_CHECKING:
+    from emotune.api.checking import Check
 
 Data = str | os.PathLike[str] | pd.DataFrame | None
 
@@ -35,18 +38,24 @@ def train(data: Data = None, *overrides: str, **keys: Any) -> Run:
     """Train, evaluate, save and report."""
     from emotune.api.training import run_training
 
-    started = time.perf_counter()
-    with _request("train", data, overrides, keys) as (compose, arguments):
-        return run_training(_config(compose, arguments), started, inputs=arguments.config_files)
+    with _request("train", data, overrides, keys) as request:
+        return run_training(request.config(), request.invocation)
 
 
 def sweep(data: Data = None, *overrides: str, **keys: Any) -> Run:
     """Search one model's space, then test the winner."""
     from emotune.api.sweeping import run_sweep
 
-    started = time.perf_counter()
     with _request("sweep", data, ["space=none"] * ("model" in _objects(keys)) + [*overrides], keys) as request:
-        return run_sweep(request[0], request[1].overrides, started)
+        return run_sweep(*request)
+
+
+def check(data: Data = None, *overrides: str, **keys: Any) -> Check:
+    """Audit a corpus."""
+    from emotune.api.checking import run_check
+
+    with _request("check", data, overrides, keys) as request:
+        return run_check(request.config(), request.invocation)
 
 
 def extract(data: Data = None, *overrides: str, **keys: Any) -> pd.DataFrame:
@@ -54,12 +63,17 @@ def extract(data: Data = None, *overrides: str, **keys: Any) -> pd.DataFrame:
     from emotune.api.extraction import run_extraction
 
     with _request("train", data, overrides, keys) as request:
-        table = run_extraction(_config(*request))
+        table = run_extraction(request.config())
     return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
 
 
-def _config(compose: Composer, arguments: Arguments) -> Config:
-    return suited_to_data(compose(arguments.overrides), arguments.overrides, compose)[0]
+class _Request(NamedTuple):
+    compose: Composer
+    overrides: list[str]
+    invocation: Invocation
+
+    def config(self) -> Config:
+        return suited_to_data(self.compose(self.overrides), self.overrides, self.compose)[0]
 
 
 def _objects(keys: dict[str, Any]) -> dict[str, Any]:
@@ -67,17 +81,21 @@ def _objects(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def _request(
-    config_name: str, data: Data, overrides: Sequence[str], keys: dict[str, Any]
-) -> Iterator[tuple[Composer, Arguments]]:
+def _request(name: str, data: Data, overrides: Sequence[str], keys: dict[str, Any]) -> Iterator[_Request]:
     if not isinstance(data, str | os.PathLike | pd.DataFrame | None):
         raise UserError(f"The data must be a path or a DataFrame, not a {type(data).__name__}.")
     words = [data] if isinstance(data, str) else [f"data.path={literal(data)}"] * isinstance(data, os.PathLike)
     arguments, objects = Arguments.parse([*words, *map(str, overrides)]), _objects(keys)
-    if unknown := arguments.flags.keys() - Arguments.COMPOSING_FLAGS - ({"-m"} if config_name == "sweep" else set()):
+    if unknown := arguments.flags.keys() - Arguments.COMPOSING_FLAGS - ({"-m"} if name == "sweep" else set()):
         raise UserError(f"{unknown.pop()} works only on the command line.")
-    config_name = arguments.config_name or config_name
+    config_name = arguments.config_name or name
     with _own_state(), explained_errors(config_name):
+        shown = ["DataFrame" if isinstance(data, pd.DataFrame) else repr(data and os.fspath(data))]
+        shown += [
+            *map(repr, without_secrets([*map(str, overrides)])),
+            *(f"{k}={v!r}" for k, v in keys.items() if k != "search"),
+        ]
+        invocation = Invocation(f"emotune.{name}({', '.join(shown)})", arguments.config_files)
         compose = Composer.of(config_name, arguments.config_folder, **objects)
         keywords = [_override(key, value) for key, value in keys.items() if key not in objects]
         given = list(rewritten([*arguments.overrides, *keywords]))
@@ -85,7 +103,7 @@ def _request(
             plain = resolved(compose([override for override in given if override.startswith("cache_dir=")]))
             table = stored_table(data, run_settings(plain, plain.keys()).cache_folder)
             given = ["data=manifest", f"data.path={literal(table)}", f"++data.root={literal(Path.cwd())}", *given]
-        yield compose, Arguments(arguments.flags, with_reader(given, compose))
+        yield _Request(compose, with_reader(given, compose), invocation)
 
 
 def _override(key: str, value: Any) -> str:

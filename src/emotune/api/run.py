@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,15 @@ if TYPE_CHECKING:
 
     from emotune.inference.predictor import Predictor
 
-NUMERIC_COLUMNS = ("start", "end", "fold")
+
+def read_rows(table: Path, numeric: Collection[str]) -> pd.DataFrame:
+    """Names such as `03` and `NA` stay text."""
+    import pandas as pd
+
+    rows = pd.read_csv(table, dtype=str, keep_default_na=False, na_values=[""]).rename(columns=unguard)
+    for name in rows:
+        rows[name] = pd.to_numeric(rows[name]) if name in numeric else rows[name].map(unguard, na_action="ignore")
+    return rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,14 +41,9 @@ class Run:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row for each test item. Names such as `03` and `NA` stay text."""
-        import pandas as pd
-
-        table = pd.read_csv(self.folder / "predictions.csv", dtype=str, keep_default_na=False, na_values=[""])
-        for name in table:
-            is_numeric = name in NUMERIC_COLUMNS or name.startswith("p_")
-            table[name] = pd.to_numeric(table[name]) if is_numeric else table[name].map(unguard, na_action="ignore")
-        return table
+        """A row for each test item."""
+        probabilities = (f"p_{name}" for name in (*self.metrics["data"]["trained_classes"], "stress"))
+        return read_rows(self.folder / "predictions.csv", {"start", "end", "fold", *probabilities})
 
     @cached_property
     def model(self) -> Predictor:

@@ -10,12 +10,13 @@ from emotune.api.cluster import LaunchedWorkers, plan_from
 from emotune.api.composition import Composer
 from emotune.api.config import Config, as_yaml, experiment_from, run_settings
 from emotune.api.defaults import suited_to_data
+from emotune.api.invocation import Invocation
 from emotune.api.run import Run
 from emotune.api.space import Space, fixed_overrides, read_space
 from emotune.api.training import open_run
 from emotune.dataset.dataset import Dataset
-from emotune.report.page import SearchRecord
 from emotune.report.run_folder import STUDY_FILES, SWEEP_RESULTS, begin_sweep, sweep_name
+from emotune.report.search_section import SearchRecord
 from emotune.report.tracking import Record
 from emotune.search.coordinator import Workers, search
 from emotune.search.importance import parameter_importance
@@ -28,8 +29,7 @@ from emotune.terminal import say
 SEARCH_KEYS = ("search", "hparams_search")
 
 
-def run_sweep(compose: Composer, overrides: Sequence[str], started: float) -> Run:
-    """`started` is a `time.perf_counter()`."""
+def run_sweep(compose: Composer, overrides: Sequence[str], invocation: Invocation) -> Run:
     fixed = fixed_overrides(overrides)
     controller = compose(fixed)
     config, fixed = suited_to_data(controller, fixed, compose)
@@ -43,7 +43,7 @@ def run_sweep(compose: Composer, overrides: Sequence[str], started: float) -> Ru
     plan = plan_from(config, space, folder, continued or f"{folder.name}-{uuid.uuid4().hex[:6]}")
     launched = LaunchedWorkers.chosen_by(controller, compose, fixed, config, space, plan)
     files, may_replace = (*SWEEP_RESULTS, *STUDY_FILES), settings.overwrite or bool(continued)
-    with open_run(config, settings, folder, files, started, may_replace=may_replace) as run:
+    with open_run(config, settings, folder, files, invocation, may_replace) as run:
         dataset = run.dataset
         for branch in experiment_from(config).branches:
             dataset.examples(branch.inputs)  # once, before the workers fork

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from emotune.api.composition import CONF, Composer, explained_errors
@@ -29,6 +31,15 @@ def run_app(config_name: str, task: Callable[[DictConfig], Any], arguments: Argu
         flags = [part for flag in arguments.flags.items() for part in flag if part is not None]
         sys.argv[1:] = [*overrides, *flags]
         hydra.main(str(CONF), config_name, execution_whitelist=["hydra_plugins.*", "optuna.samplers.*"])(task)()
+
+
+def job_config(composed: DictConfig) -> dict[str, Any]:
+    """The running job's config, with the defaults that suit its data."""
+    from emotune.api.defaults import suited_to_data
+
+    job = HydraConfig.get()
+    compose = Composer(GlobalHydra.instance().config_loader(), str(job.job.config_name))
+    return suited_to_data(composed, job.overrides.task, compose)[0]
 
 
 def _multirun_folder(overrides: Sequence[str]) -> str:

@@ -11,12 +11,13 @@ from emotune.errors import FULL_DISK, UserError, suggestion
 
 STARTED = time.perf_counter()
 COMMANDS = {
-    "train": "Train, evaluate, save and report:   emotune train data=emodb scenario=emotion",
-    "sweep": "Search, then test the winner:       emotune sweep -m hparams_search=rf",
+    "train": "Train, evaluate, save and report:   emotune train clips.csv",
+    "check": "Audit a corpus before training:     emotune check clips.csv",
+    "sweep": "Search, then test the winner:       emotune sweep clips.csv search.trials=60",
     "predict": "Label files or text:                emotune predict model=RUN input=PATH output=OUT.csv",
     "transcribe": "Write a manifest with transcripts:  emotune transcribe input=PATH output=OUT.csv",
     "export": "Write the network as ONNX:          emotune export model=RUN output=OUT.onnx",
-    "compare": "Set runs side by side:              emotune compare RUN RUN ...",
+    "compare": "Rank runs, or set two side by side: emotune compare outputs",
 }
 USAGE = "\n".join(
     [

@@ -1,11 +1,13 @@
 """`emotune sweep`"""
 
 import shlex
+from collections.abc import Callable
 
 from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from emotune.api.composition import Composer
+from emotune.api.invocation import Invocation, command_line
 from emotune.api.overrides import Arguments
 from emotune.cli.hydra_app import run_app
 from emotune.cli.main import STARTED, importing
@@ -28,20 +30,22 @@ output_dir=DIR       an interrupted sweep continues there; overwrite=true starts
 
 
 def run(arguments: list[str]) -> None:
-    run_app("sweep", _never_called, Arguments.parse(arguments), USAGE)
+    def invocation(_: DictConfig | None = None) -> Invocation:
+        """Hydra hands its task function, uncalled, to the sweeper, which hands it to `sweep`."""
+        return Invocation(command_line("sweep", arguments), started=STARTED)
+
+    run_app("sweep", invocation, Arguments.parse(arguments), USAGE)
 
 
-def _never_called(config: DictConfig) -> None:
-    """Hydra hands a multirun to its sweeper, `hydra_plugins.emotune_sweeper`, which calls `sweep`."""
-
-
-def sweep(controller: DictConfig, context: HydraContext, overrides: list[str]) -> None:
+def sweep(
+    controller: DictConfig, context: HydraContext, invocation: Callable[[], Invocation], overrides: list[str]
+) -> None:
     with importing():
         from emotune.api.sweeping import run_sweep
         from emotune.report.summary import print_summary
 
     compose = Composer(context.config_loader, controller.hydra.job.config_name, controller.hydra.overrides.hydra)
-    finished = run_sweep(compose, overrides, STARTED)
+    finished = run_sweep(compose, overrides, invocation())
     search = finished.metrics["search"]
     print(f"Trial {search['winner']} won, with validation UAR {search['uar']:.3f}.")
     print(f"To repeat it: emotune train -cd {shlex.quote(str(finished.folder))} -cn best")

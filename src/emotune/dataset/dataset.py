@@ -51,6 +51,10 @@ class Dataset:
         return self.splitter.test_folds()
 
     @cached_property
+    def labelled(self) -> np.ndarray:
+        return np.flatnonzero(self.labels != UNLABELLED)
+
+    @cached_property
     def stress(self) -> np.ndarray:
         return np.array([self.settings.scenario.stress_of(item) for item in self.items])
 

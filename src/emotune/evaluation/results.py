@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from emotune.corpora.labels import NON_STRESS, STRESS
+from emotune.dataset.audit.findings import cheap_findings, duplicates
+from emotune.dataset.audit.shortcuts import shortcut, shortcut_scores
 from emotune.dataset.dataset import UNLABELLED, Dataset
 from emotune.evaluation.experiment import Experiment
+from emotune.evaluation.groups import group_scores, groups_of, real_gaps
 from emotune.evaluation.intervals import Answers, uar_interval
 from emotune.evaluation.protocol import FoldResult
 from emotune.inference.classifier import Classifier
@@ -90,7 +93,18 @@ class Results:
             metrics["stress"] = stress
         folds = [result.fold for result in self.folds]
         is_proxy = settings.scenario.target == "stress" and not dataset.has_given_stress.all()
+        found = [*duplicates(dataset.items, dataset.twins), *cheap_findings(dataset)]
+        if by_shortcut := shortcut_scores(dataset, folds):
+            metrics["test"]["shortcut"] = by_shortcut
+            found += shortcut(dataset, by_shortcut["uar"], metrics["test"]["uar"])
+        groups = groups_of([dataset.items[index] for index in self.items], self.answers.labels)
         return metrics | {
+            "groups": {
+                column: {value: group_scores(self.answers, chosen) for value, chosen in members.items()}
+                for column, members in groups.items()
+            },
+            "gaps": [gap._asdict() for gap in real_gaps(self.answers, groups)],
+            "findings": [{"kind": kind, "message": message} for kind, message, _ in found],
             "validation": {"uar": self.validation_score},
             "protocol": {
                 "split": "test_data" if settings.test_corpus else splitter.kind,
@@ -104,6 +118,7 @@ class Results:
                 "corpus": " + ".join(corpus.name for corpus in settings.corpora),
                 "scenario": settings.scenario.name,
                 "classes": list(self.classes),
+                "trained_classes": list(dataset.task.classes),
                 "items": len(dataset.items),
                 "skipped": len(dataset.skipped),
                 "extracted": dataset.extracted,
@@ -143,11 +158,24 @@ class Results:
         columns = {name: values for name, values in columns.items() if any(value is not None for value in values)}
         columns["speaker"] = [item.speaker for item in items]
         columns["fold"] = [number for number, result in enumerate(self.folds) for _ in result.fold.held_out]
+        if len(np.unique(twins := self.dataset.twins[self.items])) < len(items):
+            columns["twin_group"] = twins.tolist()
         columns["label"] = [self.classes[label] for label in self.answers.labels]
         # A column named stress would be read back as a label.
         columns |= {name: values for name, values in self.columns.items() if name != "stress"}
         columns["predicted"] = [self.classes[label] for label in self.answers.predicted]
+        others = [
+            {"text": item.text, "sex": item.sex, "stress_label": _yes_or_no(item.stress)} | dict(item.columns)
+            for item in items
+        ]
+        for name in dict.fromkeys(name for own in others for name, cell in own.items() if cell):
+            if name != "text" or "text" not in columns:
+                columns[f"data_{name}" if name in columns else name] = [own.get(name) for own in others]
         return [{name: values[row] for name, values in columns.items()} for row in np.argsort(self.items)]
+
+
+def _yes_or_no(value: bool | None) -> str | None:
+    return {True: "yes", False: "no", None: None}[value]
 
 
 def _scored(answers: Answers, classes: Sequence[str], validation: Answers | None) -> dict[str, Any]:

@@ -1,33 +1,46 @@
-"""The write-up's t-SNE pictures: the input and each layer, for a sample of test words."""
+"""t-SNE maps, such as the write-up's pictures of the input and each layer for a sample of test words."""
+
+from typing import Any
 
 import numpy as np
 
 from emotune.evaluation.results import Results
 from emotune.inference.layers import has_code, layer_outputs
 from emotune.parallel import single_threaded
-from emotune.report.figures import scatter_by_class
+from emotune.report.figures import Plot, scatter_by_class
 
-POINTS, INPUT_FRAMES = 150, 10
+POINTS, INPUT_FRAMES, COMPONENTS = 150, 10, 30
 
 
-def layer_pictures(results: Results) -> dict[str, str]:
+def embedded(matrix: Any) -> np.ndarray:
+    """Each row of a dense or a sparse matrix as a point in the plane."""
+    from sklearn.decomposition import TruncatedSVD
     from sklearn.manifold import TSNE
 
-    result = results.folds[0]
-    branch, examples = result.classifier.branches[0], result.examples[0]
-    items = np.sort(np.random.default_rng(0).permutation(result.fold.held_out)[:POINTS])
-    if not has_code(branch) or len(items) < 10:
+    with single_threaded():
+        if matrix.shape[1] > COMPONENTS:
+            matrix = TruncatedSVD(COMPONENTS, random_state=0).fit_transform(matrix)
+        embedder = TSNE(perplexity=min(15, matrix.shape[0] / 4), max_iter=400, init="random", random_state=0)
+        return embedder.fit_transform(matrix)
+
+
+def layer_pictures(results: Results) -> dict[str, Plot]:
+    """Each fold's network has a space of its own, so the pictures are of the largest fold that has an autoencoder."""
+    coded = [
+        (result, branch, examples)
+        for result in results.folds
+        for branch, examples in zip(result.classifier.branches, result.examples, strict=True)
+        if has_code(branch) and len(result.fold.held_out) >= 10
+    ]
+    if not coded:
         return {}
+    result, branch, examples = max(coded, key=lambda found: len(found[0].fold.held_out))
+    items = np.sort(np.random.default_rng(0).permutation(result.fold.held_out)[:POINTS])
     rows = examples.rows_of(items)
     spread = (np.linspace(0, 1, INPUT_FRAMES) * (examples.lengths[rows, None] - 1)).astype(int) + examples.starts[
         rows, None
     ]
     inputs = (examples.values[spread] / (examples.values[spread].std((0, 1)) + 1e-6)).reshape(len(rows), -1)
     layers = {"input": examples.by_item(rows, inputs, items)} | layer_outputs(branch, examples, items)
-    embedder = TSNE(perplexity=min(15, len(items) / 4), max_iter=350, random_state=0)
-    with single_threaded():
-        points = {name: embedder.fit_transform(values) for name, values in layers.items()}
-    return {
-        name: scatter_by_class(own, results.dataset.labels[items], results.dataset.task.classes)
-        for name, own in points.items()
-    }
+    labels, classes = results.dataset.labels[items], results.dataset.task.classes
+    return {name: scatter_by_class(embedded(values), labels, classes) for name, values in layers.items()}

@@ -8,21 +8,22 @@ from typing import Any
 from emotune.evaluation.results import Results
 from emotune.evaluation.saving import saved_model
 from emotune.files import write_csv, write_json, write_text
-from emotune.report.page import SearchRecord, render
 from emotune.report.run_folder import METRICS, staged
+from emotune.report.run_page import write_report
+from emotune.report.search_section import SearchRecord
 from emotune.terminal import say
 
 
 def publish(
     folder: Path,
     results: Results,
+    metrics: dict[str, Any],
     configs: Mapping[str, str],
     started: float,
-    fit_seconds: float,
-    search: SearchRecord | None = None,
-) -> dict[str, Any]:
-    """`started` is the command's `time.perf_counter()`. Returns the metrics."""
-    metrics = results.metrics | ({"search": search.metrics} if search else {})
+    search: SearchRecord | None,
+    with_figures: bool,
+) -> None:
+    """Completes `metrics["seconds"]`. `started` is the command's `time.perf_counter()`."""
     with staged(folder) as stage:
         saved_model(results).save(stage / "model")
         for name, text in configs.items():
@@ -35,16 +36,10 @@ def publish(
             )
         before_report = time.perf_counter()
         try:
-            write_text(stage / "report.html", render(results, metrics, search))
+            write_report(stage, results, metrics, search, with_figures)
         except Exception as error:  # whatever goes wrong in a picture, the model is worth more
             say(f"The report could not be drawn ({type(error).__name__}: {error}). The other results are saved.")
         now = time.perf_counter()
-        seconds = {
-            "features": results.dataset.seconds,
-            "fit": fit_seconds,
-            "report": now - before_report,
-            "total": now - started,
-        }
+        seconds = metrics["seconds"] | {"report": now - before_report, "total": now - started}
         metrics["seconds"] = {name: round(value, 3) for name, value in seconds.items()}
         write_json(stage / METRICS, metrics)
-    return metrics

@@ -16,11 +16,13 @@ from emotune.files import write_json, write_text
 from emotune.terminal import say
 
 METRICS = "metrics.json"
-RESULTS = ("model", "config.yaml", "predictions.csv", "skipped.csv", "report.html", METRICS)
+RESULTS = ("model", "config.yaml", "predictions.csv", "skipped.csv", "report.html", "figures", "tables", METRICS)
 SWEEP_RESULTS = (*RESULTS, "best.yaml")
 # A sweep keeps changing these, so its name file vouches for them in place of a checksum.
 SWEEP_NAME = ".sweep"
 STUDY_FILES = ("trials.csv", "study.db", "study.db-journal", "jobs", ".locks", ".workers.json", SWEEP_NAME)
+# Users keep files of their own in folders of these names, which are left alone.
+SHARED_FOLDERS = {"figures", "tables"}
 LIGHTNING_FOLDER = "lightning"
 CHECKSUMS = ".written.json"
 FILE_MANAGER_LITTER = (".DS_Store", "Thumbs.db")
@@ -54,7 +56,7 @@ def claimed(folder: Path, names: Collection[str], may_replace: bool, inputs: Ite
 
 def _require_room(folder: Path, names: Collection[str], may_replace: bool, inputs: Iterable[Path]) -> None:
     own = _own_results(folder) | _own_study(folder)
-    if foreign := [file for file in _files(folder, names) if file not in own]:
+    if foreign := [file for file in _files(folder, {*names} - SHARED_FOLDERS) if file not in own]:
         raise UserError(
             f"{foreign[0]} is in the way, and emotune did not write it as it is now. "
             "Choose another output_dir, or move it."
@@ -99,7 +101,7 @@ def staged(folder: Path) -> Iterator[Path]:
             target.parent.mkdir(parents=True, exist_ok=True)
             if target.exists():
                 kept = target.rename(target.with_stem(f"{target.stem}_{uuid.uuid4().hex[:6]}"))
-                say(f"{target} was changed during the run, and is kept as {kept.name}.")
+                say(f"{target} is not as emotune wrote it, so it is kept as {kept.name}.")
             file.rename(target)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
@@ -138,7 +140,11 @@ def _own_results(folder: Path) -> set[Path]:
         # A run that was copied without its hidden files, or that predates them, is known by its metrics and its model.
         metrics, model = (json.loads((folder / name).read_bytes()) for name in (METRICS, "model/model.json"))
         in_model = {folder / "model" / name for name in (*model["files"], "model.json")}
-        beside = [name for name in (SWEEP_RESULTS if "search" in metrics else RESULTS) if name != "model"]
+        beside = [
+            name
+            for name in (SWEEP_RESULTS if "search" in metrics else RESULTS)
+            if name not in {"model", *SHARED_FOLDERS}
+        ]
         return {*_files(folder, beside), *in_model.intersection(_files(folder, ["model"]))}
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
         return set()

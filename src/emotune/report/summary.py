@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 Metrics = dict[str, Any]
+PRINTED_COLUMNS = 6
+LOOPS = {"stacked": "the stacked loop", "trainer": "Lightning's Trainer"}
 
 
 def percent(value: float) -> str:
@@ -55,25 +57,39 @@ def cautions(metrics: Metrics) -> list[str]:
             "per_speaker_normalisation"
         ],
         "Stress figures use proxy labels, derived from emotions or intents and not from people's stress.": (
-            how["labels"] == "proxy" or metrics.get("stress", {}).get("labels") == "proxy"
+            how["labels"] == "proxy" or shown_stress(metrics).get("labels") == "proxy"
         ),
         f"{metrics['data']['skipped']} bad items were left out; see skipped.csv.": metrics["data"]["skipped"],
     }
-    return [note for note, applies in notes.items() if applies] + metrics["notes"]
+    gaps = [
+        f"Where {gap['column']} is {gap['value']}, UAR is {percent(gap['uar'])} against {percent(gap['others_uar'])} "
+        "elsewhere. Chance does not explain that gap."
+        for gap in metrics["gaps"]
+    ]
+    findings = [finding["message"] for finding in metrics["findings"]]
+    return [*(note for note, applies in notes.items() if applies), *metrics["notes"], *findings, *gaps]
+
+
+def shown_stress(metrics: Metrics) -> Metrics:
+    """The stress stage's scores, where the scenario is about stress or the data has stress labels."""
+    stress: Metrics = metrics.get("stress", {})
+    return stress if stress.get("labels") == "given" or metrics["data"]["scenario"] != "emotion" else {}
 
 
 def score_table(metrics: Metrics) -> list[list[str]]:
     """A header and its rows."""
     stages = {"test": metrics["test"]}
-    if (stress := metrics.get("stress")) and metrics["data"]["classes"] != ["non_stress", "stress"]:
+    if (stress := shown_stress(metrics)) and metrics["data"]["classes"] != ["non_stress", "stress"]:
         stages[f"stress ({stress['labels']})"] = stress
     rows = [["", "UAR", f"95% over {metrics['test']['uar_ci_over']}", "accuracy", "macro F1"]]
     rows += [
         [name, percent(s["uar"]), interval(s), percent(s["accuracy"]), percent(s["f1_macro"])]
         for name, s in stages.items()
     ]
-    majority = metrics["test"]["majority"]
-    return [*rows, ["majority class", percent(majority["uar"]), "", percent(majority["accuracy"]), ""]]
+    for name, title in (("shortcut", "level, length and noise alone"), ("majority", "majority class")):
+        if baseline := metrics["test"].get(name):
+            rows.append([title, percent(baseline["uar"]), "", percent(baseline["accuracy"]), ""])
+    return rows
 
 
 def print_table(rows: list[list[str]]) -> None:
@@ -90,8 +106,12 @@ def print_table(rows: list[list[str]]) -> None:
 
 
 def print_summary(metrics: Metrics, folder: Path) -> None:
-    print(f"\n{metrics['data']['corpus']}, scenario {metrics['data']['scenario']}: {protocol(metrics)}", flush=True)
+    print(f"\n{metrics['run']['data']}, scenario {metrics['data']['scenario']}: {protocol(metrics)}", flush=True)
     print_table(score_table(metrics))
+    for column, values in list(metrics["groups"].items())[:PRINTED_COLUMNS]:
+        print(f"UAR by {column}: " + ", ".join(f"{value} {percent(own['uar'])}" for value, own in values.items()))
     for note in cautions(metrics):
         print(note)
+    if loop := metrics["run"].get("loop"):
+        print(f"Networks were trained by {LOOPS[loop]}.")
     print(f"Results: {folder}", flush=True)

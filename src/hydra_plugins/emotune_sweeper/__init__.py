@@ -12,7 +12,7 @@ class EmotuneSweeper(Sweeper):
         """The space is read again from each composition, where it follows the chosen model."""
 
     def setup(self, *, hydra_context: Any, task_function: Any, config: Any) -> None:
-        self.arguments = config, hydra_context
+        self.arguments = config, hydra_context, task_function
 
     def sweep(self, arguments: list[str]) -> None:
         from emotune.cli.sweep import sweep

@@ -1,0 +1,111 @@
+"""A corpus's audit: the cheap checks, and the labels that a model trained on other speakers contradicts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from emotune.audio.inspection import ClipInfo, inspect_recordings
+from emotune.dataset.audit.findings import Finding, cheap_findings, duplicates, reference
+from emotune.dataset.audit.shortcuts import shortcut, shortcut_scores
+from emotune.dataset.dataset import NO_ITEMS, Dataset
+from emotune.dataset.splits import Fold
+from emotune.dataset.twins import find_twins
+from emotune.errors import UserError
+from emotune.evaluation.cross_validation import OutOfFold, cross_fit, setups_of
+from emotune.evaluation.experiment import Experiment
+from emotune.features.examples import Examples
+from emotune.training.setup import Runtime
+
+# Any model errs. Labels are in doubt when this share of the items, and of the errors, are errors as confident as the
+# model's usual right answer.
+DOUBTED_ITEMS, DOUBTED_ERRORS = 0.015, 0.25
+
+
+@dataclass(frozen=True)
+class Audit:
+    dataset: Dataset
+    examples: list[Examples]
+    held_out: OutOfFold
+    probabilities: np.ndarray
+    """For `held_out.items`."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, experiment: Experiment) -> "Audit":
+        folds = dataset.splitter.validation_folds(
+            Fold(dataset.labelled, NO_ITEMS), experiment.data.split.folds, official=False
+        )
+        setups = setups_of(dataset, experiment, Runtime(dataset.workspace.cache, workers=dataset.workspace.workers))
+        (held_out,) = cross_fit(experiment, setups, [folds])
+        calibration = dataset.task.calibration(dataset.labels[held_out.items], held_out.logits, balance=1)
+        return cls(dataset, [setup.examples for setup in setups], held_out, calibration.probabilities(held_out.logits))
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.dataset.labels[self.held_out.items]
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """The label's probability less the best other class's."""
+        is_label = np.eye(self.dataset.task.outputs, dtype=bool)[self.labels]
+        return self.probabilities[is_label] - np.where(is_label, 0, self.probabilities).max(1)
+
+    @cached_property
+    def suspects(self) -> list[dict[str, Any]]:
+        """Every item whose label the model disputes, the likeliest wrong label first."""
+        classes, rows = self.dataset.task.classes, []
+        for place in np.argsort(self.margins)[: np.sum(self.margins < 0)]:
+            item, probabilities = self.dataset.items[self.held_out.items[place]], self.probabilities[place]
+            rows.append(
+                {name: getattr(item, name) for name in ("path", "start", "end", "text", "speaker", "row")}
+                | {"label": classes[self.labels[place]], "suggested": classes[probabilities.argmax()]}
+                | {"p_label": float(probabilities[self.labels[place]]), "p_suggested": float(probabilities.max())}
+            )
+        return rows
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        task, by_shortcut = self.dataset.task, shortcut_scores(self.dataset, self.held_out.folds)
+        scores = {"model_uar": task.objective(self.labels, self.probabilities), "chance_uar": task.chance}
+        return scores | ({"shortcut_uar": by_shortcut["uar"]} if by_shortcut else {})
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        found = [*self._unusable(), *self._duplicates(), *cheap_findings(self.dataset)]
+        if "shortcut_uar" in self.scores:
+            found += shortcut(self.dataset, self.scores["shortcut_uar"], self.scores["model_uar"])
+        return [*found, *self._doubted()]
+
+    def _unusable(self) -> Iterator[Finding]:
+        if bad := self.dataset.skipped:
+            message = f"{len(bad):,} items cannot be used. The first is {bad[0].name}: {bad[0].problem}"
+            yield Finding("bad_item", message, [f"{reference(item)}: {item.problem}" for item in bad])
+        try:
+            self.dataset.splitter.test_folds()
+        except UserError as error:
+            yield Finding("split", f"Training would be refused. {error}")
+
+    def _duplicates(self) -> Iterator[Finding]:
+        """One recording under two labels is a bad item, so those are looked at too."""
+        dataset, audio = self.dataset, self.dataset.settings.audio
+        bad = [item.having(problem=None) for item in dataset.skipped if item.path]
+        clips = inspect_recordings(bad, audio, dataset.workspace)
+        if not (heard := [pair for pair in zip(bad, clips, strict=True) if isinstance(pair[1], ClipInfo)]):
+            return duplicates(dataset.items, dataset.twins)
+        items, infos = zip(*zip(dataset.items, dataset.clips, strict=True), *heard, strict=True)
+        return duplicates(items, find_twins(items, infos, audio, dataset.workspace))
+
+    def _doubted(self) -> Iterator[Finding]:
+        is_right = self.margins > 0
+        usual = np.median(self.margins[is_right]) if is_right.any() else np.inf
+        doubted = np.argsort(self.margins)[: np.sum(-self.margins > usual)]
+        if len(doubted) > max(2, DOUBTED_ITEMS * len(self.labels), DOUBTED_ERRORS * np.sum(~is_right)):
+            message = (
+                f"A model that never saw them firmly contradicts {len(doubted):,} of {len(self.labels):,} labels. "
+                "Listen to the first rows of suspects.csv."
+            )
+            yield Finding(
+                "suspect_label", message, [reference(self.dataset.items[i]) for i in self.held_out.items[doubted]]
+            )

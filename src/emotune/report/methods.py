@@ -1,0 +1,94 @@
+"""What a run did, in the words of a paper's methods section."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from emotune.evaluation.experiment import BranchSettings
+from emotune.evaluation.results import Results
+from emotune.features.encoder import Encoder
+from emotune.features.feature_set import FeatureSet
+from emotune.features.joined import Joined
+from emotune.models.model import Model
+from emotune.report.summary import Metrics, interval, percent, protocol
+
+TITLES = {
+    "Acoustic204": "204 acoustic statistics of pitch, voice quality, energy and the spectrum",
+    "Frames": "time series of 40 acoustic descriptors",
+    "Mfcc38": "38 mel-frequency cepstral coefficients and their differences",
+    "Bigram": "words and word bigrams",
+    "BiLSTMCNN": "BiLSTM-CNN",
+    "Linear": "regularised linear classifier",
+    "SVM": "support vector machine",
+    "AutoencoderClassifier": "classifier on the code of a GRU autoencoder",
+}
+POOLINGS = {
+    "mean": "pooled by their mean",
+    "mean_std": "pooled by their mean and standard deviation",
+    "start_middle_end": "pooled over each third of the clip",
+    "sequence": "as a sequence",
+}
+
+
+def features_title(features: FeatureSet) -> str:
+    if isinstance(features, Joined):
+        return f"{features_title(features.first)}, joined with {features_title(features.second)}"
+    if isinstance(features, Encoder):
+        name = Path(features.weights.name).name if Path(features.weights.name).is_dir() else features.weights.name
+        return f"layers {features.layers[0]} to {features.layers[1]} of the frozen {name}, {POOLINGS[features.pooling]}"
+    return TITLES.get(type(features).__name__, f"{type(features).__name__} features")
+
+
+def model_title(model: Model) -> str:
+    return TITLES.get(type(model).__name__, f"{type(model).__name__} model")
+
+
+def methods_paragraph(results: Results, metrics: Metrics) -> str:
+    dataset, test, data, run = results.dataset, metrics["test"], metrics["data"], metrics["run"]
+    speakers = len({*dataset.splitter.speakers} - {None})
+    unit = "recordings" if dataset.settings.reads("audio") else "texts"
+    sentences = [
+        f"We used {data['items']:,} {'synthetic ' * metrics['protocol']['synthetic']}{unit} from {run['data']}"
+        f"{f', by {speakers:,} speakers' * bool(speakers)}, "
+        f"in {len(data['classes'])} classes ({_listed(data['classes'])}).",
+        "Stress labels were derived from emotions or intents, as a proxy." * (metrics["protocol"]["labels"] == "proxy"),
+        *(_branch(branch, results) for branch in results.experiment.branches),
+        "The models' logits were weighted on validation data and summed." * (len(results.experiment.branches) > 1),
+        _search(metrics),
+        f"Performance was measured using {protocol(metrics)}; scaling, model selection and calibration used training "
+        "and validation data only.",
+        {False: "Test speakers or items also occurred in training.", None: "Speakers were not known.", True: ""}[
+            metrics["protocol"]["speaker_independent"]
+        ],
+        f"On {test['items']:,} test items the unweighted average recall (UAR) was {percent(test['uar'])} (95% interval "
+        f"over {test['uar_ci_over']}: {interval(test)}; chance: {percent(test['majority']['uar'])}) and the accuracy "
+        f"{percent(test['accuracy'])}.",
+        f"The experiment was run with emotune {run['version']} and seed {run['seed']}.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _branch(branch: BranchSettings, results: Results) -> str:
+    inputs, model, training = branch.inputs, branch.model, results.experiment.training
+    words = "Each text"
+    if inputs.features.source == "audio":
+        levelled = ", brought to one level" * inputs.audio.normalize
+        words = f"Each clip was resampled to {inputs.audio.rate / 1000:g} kHz{levelled} and"
+    words += f"{' was' * (inputs.features.source == 'text')} described by {features_title(inputs.features)}"
+    words += ", less the speaker's mean" * inputs.per_speaker + ". "
+    if inputs.augment:
+        words += f"Training also saw {len(inputs.augment)} altered version(s) of each training clip. "
+    if model.refits:
+        return f"{words}A {model_title(model)} was fitted to these features."
+    members, epochs = training.trainer.members, training.trainer.max_epochs
+    subject = f"An ensemble of {members} networks ({model_title(model)})" if members > 1 else f"A {model_title(model)}"
+    return f"{words}{subject} was trained for at most {epochs} epochs, in batches of {training.batches.batch_size}."
+
+
+def _search(metrics: Metrics) -> str:
+    if not (search := metrics.get("search")):
+        return ""
+    return f"The configuration was chosen among {search['trials']} trials, by cross-validation on the training data."
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:12]) + f" and {len(names) - 12} more" * (len(names) > 12)
