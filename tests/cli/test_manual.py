@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(r"(?:python (\w+)\.py|emotune (\w+)) ?(.*)")
 # Setting up is CI's own work. The other commands need a download, a cluster or extending.md's files, and have tests.
 ELSEWHERE = re.compile(r"^(make|pip|export|python3 -m venv|python benchmarks/)|submitit_slurm|=best_|-cd mine")
-SHORTER = {"train": QUICK, "sweep": [*QUICK, "search.trials=2", "search.folds=2"]}
+SHORTER = {"check": ["model=linear", "workers=1"], "train": QUICK, "sweep": [*QUICK, "search.trials=2", "search.folds=2"]}
 
 
 def blocks(page, language):
@@ -67,7 +67,7 @@ def test_a_command_works_as_written(request, project, line):
         shutil.rmtree("outputs")
     emotune(name, *arguments, *extra)
     if "output" not in given:
-        assert len(list(project.glob("outputs/*/report.html"))) == 1
+        assert len(list(project.glob("outputs/*/*.html"))) == 1
     elif given["output"].endswith(".csv"):
         assert read_rows(given["output"])
     else:
@@ -82,6 +82,12 @@ def test_the_python_examples_work_as_written(project):
     assert list(names["table"].status) == ["ok", "ok"] and np.shape(names["windows"]) == (1, 1, 204)
     train(project / "text", "scenario=2")
     assert list(eval(on_text, {"model": names["emotune"].load("text")}).status) == ["ok"]
+
+
+def test_the_python_api_s_example_works_as_written(project):
+    (example,) = blocks(ROOT / "docs/python.md", "python")
+    exec(example.replace('"model=svm"', f'"model=svm", *{QUICK}'), names := {})
+    assert names["run"].folder == project / "outputs/svm" and names["run"].metrics["test"]["uar"] > 0.4
 
 
 def test_links_between_pages_lead_somewhere():
