@@ -78,7 +78,7 @@ def test_real_clips_agree_with_praat_s_voice_report(corpora):
     import re
 
     for path in sorted((corpora / "emodb").rglob("*.wav"))[::60]:
-        sound, values = parselmouth.ClipInfo(str(path)), named_values(read(path, RATE), RATE)
+        sound, values = parselmouth.Sound(str(path)), named_values(read(path, RATE), RATE)
         pitch = sound.to_pitch_ac(0.01, 65, pitch_ceiling=650)
         report = call(
             [sound, pitch, call([sound, pitch], "To PointProcess (cc)")],
