@@ -33,12 +33,15 @@ def groups_of(items: Sequence[Item], labels: np.ndarray) -> Groups:
     for row, item in enumerate(items):
         for name, cell in (("sex", item.sex or ""), *item.columns):
             cells[name][row] = cell
-    groups = {}
+    groups, partitions = {}, set()
     for name, own in cells.items():
         members = _bands(name, own) or _categories(own)
         members = {value: chosen for value, chosen in members.items() if chosen.sum() >= MIN_ITEMS}
         classes = [len(np.unique(labels[chosen])) for chosen in members.values()]
-        if len(members) > 1 and np.median(classes) > max(1, len(np.unique(labels)) / 2):  # or it restates the label
+        partition = frozenset(chosen.tobytes() for chosen in members.values())
+        restates_label = len(members) < 2 or np.median(classes) <= max(1, len(np.unique(labels)) / 2)
+        if not restates_label and partition not in partitions:
+            partitions.add(partition)
             groups[name] = members
     return dict(list(groups.items())[:MAX_COLUMNS])
 
@@ -96,13 +99,17 @@ def real_gaps(answers: Answers, groups: Groups) -> list[Gap]:
     for column, members in groups.items():
         anywhere = np.any(list(members.values()), 0)
         own = [_gap(answers, column, value, chosen, anywhere & ~chosen) for value, chosen in members.items()]
-        gaps += [min(own, key=lambda gap: gap.uar)] if len(own) == 2 else own
+        gaps += [min(own, key=lambda gap: gap.uar)] if len(own) == 2 else list(map(_one_sided, own))
     adjusted = false_discovery_control([gap.p for gap in gaps]) if gaps else []
     return [
         gap._replace(p=float(p))
         for gap, p in zip(gaps, adjusted, strict=True)
         if p < FALSE_DISCOVERIES and gap.others_uar - gap.uar >= LEAST_GAP
     ]
+
+
+def _one_sided(gap: Gap) -> Gap:
+    return gap._replace(p=gap.p / 2 if gap.uar < gap.others_uar else 1 - gap.p / 2)
 
 
 def _gap(answers: Answers, column: str, value: str, inside: np.ndarray, outside: np.ndarray) -> Gap:
