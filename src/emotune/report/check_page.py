@@ -72,7 +72,10 @@ def _labels_by_speaker(audit: Audit) -> dict[str, list[int]]:
     keys, labels = np.array(dataset.splitter.speakers)[dataset.labelled], dataset.labels[dataset.labelled]
     names = {item.speaker_key: item.speaker or "" for item in dataset.items}
     largest = (key for key, _ in Counter(filter(None, keys)).most_common(SHOWN_SPEAKERS))
-    return {names[k]: np.bincount(labels[keys == k], minlength=dataset.task.outputs).tolist() for k in sorted(largest)}
+    return {
+        names[k]: np.bincount(labels[keys == k], minlength=dataset.task.outputs).tolist()
+        for k in sorted(largest, key=names.__getitem__)
+    }
 
 
 def _maps(audit: Audit) -> dict[str, Plot]:

@@ -132,6 +132,7 @@ def scatter_by_class(axes: Any, points: np.ndarray, labels: np.ndarray, classes:
         axes.text(*crowded, classes[label][:MAX_NAME], ha="center", va="center", size=8, bbox=outline)
     axes.set_position([0.02, 0.02, 0.96, 0.96])
     axes.set_axis_off()
+    axes.autoscale_view()  # without its axes, nothing else settles the limits before the plot is measured
 
 
 @plot
