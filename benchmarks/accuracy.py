@@ -1,14 +1,10 @@
 """Scores on real corpora, as means over seeds."""
 
-from pathlib import Path
-
 import numpy as np
 from common import Bench, mean, read_csv, row
 from sklearn.metrics import balanced_accuracy_score
 
 import emotune
-from emotune.audio.augmentation import augment
-from emotune.audio.reader import read
 
 FOLDS = {"emodb": 10, "ravdess": 6}
 
@@ -87,29 +83,6 @@ def transfer(bench):
         row(corpus, other, len(runs[0]["data"]["classes"]), with_interval(runs))
 
 
-def robustness(bench):
-    """Held-out speakers' clips, degraded, through the saved model."""
-    conditions = {"20 dB quieter": "gain:-20", "8 kHz": "telephone", "noise at 10 dB": "noise:10"}
-    scores = []
-    for run in bench.over_seeds(
-        "emodb_best_holdout", *bench.corpus("emodb"), "scenario=emotion", "experiment=best_speech"
-    ):
-        model, tested = emotune.load(run["folder"]), read_csv(run["folder"] / "predictions.csv")
-        clips, labels = [read(Path(line["path"]), 16_000) for line in tested], [line["label"] for line in tested]
-        altered = (
-            [(_in_16_bits(augment(clip, 16_000, effect, n)), 16_000) for n, clip in enumerate(clips)]
-            for effect in conditions.values()
-        )
-        found = (balanced_accuracy_score(labels, model.predict(inputs).predicted) for inputs in altered)
-        scores.append([run["test"]["uar"], *found])
-    row("clean", *conditions)
-    row(*(100 * np.mean(scores, 0)).tolist())
-
-
-def _in_16_bits(samples):
-    return np.round(samples * 2**15) / 2**15
-
-
 def text(bench):
     row("scenario", "GoEmotions UAR", "the same, model=linear", "Dreaddit stress AUC", "Dreaddit stress UAR")
     for scenario in "2345":
@@ -170,5 +143,5 @@ def best_words(bench):
 
 
 if __name__ == "__main__":
-    parts = (acoustic, encoders, other_features, transfer, robustness, text, best_text, fusion, words, best_words)
+    parts = (acoustic, encoders, other_features, transfer, text, best_text, fusion, words, best_words)
     Bench(__doc__, parts)

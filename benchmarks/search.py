@@ -21,7 +21,7 @@ def best_so_far(run):
 def methods(bench):
     runs = {name: sweeps(bench, f"{name}_quick", f"hparams_search={name}", QUICK) for name in ("random", "rf", "bayes")}
     curves = {name: np.array([best_so_far(run) for run in own]) for name, own in runs.items()}
-    default = bench.over_seeds("search_default", *bench.corpus("emodb"), "scenario=emotion")
+    default = bench.over_seeds("search_default", *bench.corpus("emodb"), "scenario=emotion", "split=holdout")
     row(
         "method",
         "validation at 50",

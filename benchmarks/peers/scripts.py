@@ -18,16 +18,17 @@ def grid_search(*overrides):
 
     from emotune.models.svm import SVM
 
-    recipe, dataset = prepared(*overrides)
-    examples, options = dataset.examples(recipe.features, recipe), {"class_weight": "balanced"}
-    cs = np.array(recipe.model.candidates(examples.layout))
+    experiment, dataset = prepared(*overrides)
+    (branch,) = experiment.branches
+    examples, options = dataset.examples(branch.inputs), {"class_weight": "balanced"}
+    cs = np.array(branch.model.candidates(examples.layout))
     if examples.layout.kind == "tokens":
         inputs, front = np.array([item.text for item in dataset.items]), TfidfVectorizer(ngram_range=(1, 2), min_df=2)
         head, grid = LogisticRegression(max_iter=300, **options), {"head__C": cs}
     else:
         inputs = examples.by_item(np.arange(len(examples.item)), examples.values, np.arange(len(dataset.items)))
         front = StandardScaler()
-        if isinstance(recipe.model, SVM):
+        if isinstance(branch.model, SVM):
             head, grid = SVC(**options), {"head__C": cs}
         else:
             head, grid = RidgeClassifier(**options), {"head__alpha": inputs.shape[1] / cs}

@@ -64,7 +64,9 @@ def emotune(data, case):
     for items in _samples(data, case):
         with tempfile.TemporaryDirectory() as cache:
             changes = [f"features.weights.precision={value}" for value in precision]
-            recipe, settings = compose(f"features={name}", f"cache_dir={cache}", *changes)
-            seconds = _seconds(work, recipe.features.pinned(), recipe.audio, items, settings.workspace)
+            experiment, settings = compose(f"features={name}", "~augmentation", f"cache_dir={cache}", *changes)
+            seconds = _seconds(
+                work, experiment.branches[0].inputs.features.pinned(), experiment.data.audio, items, settings.workspace
+            )
         costs.append([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024])
     return costs[1:]

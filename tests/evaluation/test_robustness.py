@@ -74,7 +74,6 @@ def test_clipping_and_level_are_flagged_where_they_matter(runs):
     assert ["level" in flags(folder / name, [clips[0] / 50])[0] for name in ("plain", "robust")] == [True, False]
 
 
-@pytest.mark.xfail(strict=False)
 def test_a_run_reports_what_worse_audio_costs(runs):
     plain, robust = (json.loads((runs[0] / name / "metrics.json").read_text()) for name in ("plain", "robust"))
     assert "robustness" not in robust
@@ -82,7 +81,6 @@ def test_a_run_reports_what_worse_audio_costs(runs):
     assert plain["robustness"]["quiet"] < plain["robustness"]["clean"] - 0.1
 
 
-@pytest.mark.xfail(strict=False)
 def test_the_sample_is_scored_by_each_clips_own_fold(tmp_path, demo):
     random = np.random.default_rng(0)
     rows = [row | {"label": random.choice(["anger", "sad"])} for row in demo[::12]]

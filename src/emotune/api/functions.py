@@ -62,7 +62,7 @@ def extract(data: Data = None, *overrides: str, **keys: Any) -> pd.DataFrame:
     """A row of features for each item. Its index is the DataFrame's own, or else names the items."""
     from emotune.api.extraction import run_extraction
 
-    with _request("train", data, overrides, keys) as request:
+    with _request("train", data, overrides, keys, unaltered=True) as request:
         table = run_extraction(request.config())
     return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
 
@@ -81,7 +81,9 @@ def _objects(keys: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def _request(name: str, data: Data, overrides: Sequence[str], keys: dict[str, Any]) -> Iterator[_Request]:
+def _request(
+    name: str, data: Data, overrides: Sequence[str], keys: dict[str, Any], *, unaltered: bool = False
+) -> Iterator[_Request]:
     if not isinstance(data, str | os.PathLike | pd.DataFrame | None):
         raise UserError(f"The data must be a path or a DataFrame, not a {type(data).__name__}.")
     words = [data] if isinstance(data, str) else [f"data.path={literal(data)}"] * isinstance(data, os.PathLike)
@@ -99,6 +101,12 @@ def _request(name: str, data: Data, overrides: Sequence[str], keys: dict[str, An
         compose = Composer.of(config_name, arguments.config_folder, **objects)
         keywords = [_override(key, value) for key, value in keys.items() if key not in objects]
         given = list(rewritten([*arguments.overrides, *keywords]))
+        if not arguments.config_name:  # these two groups follow the name of a feature set or a model
+            given = (
+                ["~augmentation"] * (unaltered or "features" in objects)
+                + ["~tuning"] * bool(objects.keys() & {"features", "model"})
+                + given
+            )
         if isinstance(data, pd.DataFrame):
             plain = resolved(compose([override for override in given if override.startswith("cache_dir=")]))
             table = stored_table(data, run_settings(plain, plain.keys()).cache_folder)

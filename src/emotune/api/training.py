@@ -14,6 +14,7 @@ from emotune.dataset.dataset import Dataset
 from emotune.dataset.loading import load_dataset
 from emotune.evaluation.protocol import evaluate, final_classifier
 from emotune.evaluation.results import Results
+from emotune.evaluation.robustness import robustness_scores
 from emotune.report.provenance import provenance
 from emotune.report.publishing import publish
 from emotune.report.run_folder import LIGHTNING_FOLDER, RESULTS, adopting, claimed, remove_study
@@ -50,6 +51,8 @@ class OpenRun:
         results = fit(Runtime(workspace.cache, checkpoints, workspace.workers, self.session.loggers))
         seconds = time.perf_counter() - before - (dataset.seconds - extracting) + (search.seconds if search else 0)
         metrics = results.metrics | ({"search": search.metrics} if search else {})
+        if robustness := robustness_scores(results, self.settings.robustness_clips):
+            metrics["robustness"] = robustness
         metrics["run"] = provenance(results.experiment, self.invocation.command)
         metrics["seconds"] = {"features": dataset.seconds, "fit": seconds}
         publish(self.folder, results, metrics, configs, self.invocation.started, search, self.settings.report_figures)

@@ -71,7 +71,10 @@ def _branch(branch: BranchSettings, results: Results) -> str:
     inputs, model, training = branch.inputs, branch.model, results.experiment.training
     words = "Each text"
     if inputs.features.source == "audio":
-        levelled = ", brought to one level" * inputs.audio.normalize
+        audio = inputs.audio
+        levelled = ", trimmed by a speech detector (Silero VAD)" * (audio.detector == "trim")
+        levelled += ", brought to one level" * audio.normalize
+        levelled += f", overlaid with pink noise {audio.mask_db:g} dB below the speech" if audio.mask_db else ""
         words = f"Each clip was resampled to {inputs.audio.rate / 1000:g} kHz{levelled} and"
     words += f"{' was' * (inputs.features.source == 'text')} described by {features_title(inputs.features)}"
     words += ", less the speaker's mean" * inputs.per_speaker + ". "

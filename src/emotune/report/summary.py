@@ -110,6 +110,8 @@ def print_summary(metrics: Metrics, folder: Path) -> None:
     print_table(score_table(metrics))
     for column, values in list(metrics["groups"].items())[:PRINTED_COLUMNS]:
         print(f"UAR by {column}: " + ", ".join(f"{value} {percent(own['uar'])}" for value, own in values.items()))
+    if robustness := metrics.get("robustness"):
+        print("UAR on a sample, with simulated damage: " + ", ".join(f"{k} {v:.0%}" for k, v in robustness.items()))
     for note in cautions(metrics):
         print(note)
     if loop := metrics["run"].get("loop"):

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from emotune.evaluation.results import Results
+from emotune.evaluation.robustness import DESCRIPTIONS
 from emotune.report.exports import Table
 from emotune.report.summary import Metrics, interval, percent, score_table
 from emotune.tasks.scores import uar
@@ -21,6 +22,10 @@ def run_tables(results: Results, metrics: Metrics) -> dict[str, Table]:
         "confusion": _confusion(results),
         "classes": _by_class(results),
         "groups": _by_group(metrics["groups"]),
+        "robustness": [
+            ["condition", "UAR"],
+            *([DESCRIPTIONS[name], percent(own)] for name, own in metrics.get("robustness", {}).items()),
+        ],
         "speakers": _by_speaker(results),
     }
     return {name: table for name, table in tables.items() if len(table) > 1}
