@@ -8,16 +8,16 @@ from common import job, timing
 def _tasks(bench):
     emotions = "scenario=emotion", "split=cv"
     return {
-        "demo": ("the demo", []),
+        "demo": ("the demo", ["split=holdout"]),
         "emodb": ("EmoDB, 10 folds", [*bench.corpus("emodb"), *emotions, "split.folds=10"]),
-        "ravdess": ("RAVDESS, holdout", [*bench.corpus("ravdess"), "scenario=emotion"]),
+        "ravdess": ("RAVDESS, holdout", [*bench.corpus("ravdess"), "scenario=emotion", "split=holdout"]),
         "goemotions": ("GoEmotions, scenario 2", [*bench.corpus("goemotions"), "scenario='2'"]),
     }
 
 
 def _time_fit(bench, model, task, peer, peer_seconds, *changes):
     title, arguments = _tasks(bench)[task]
-    arguments = [*arguments, f"model={model}", *changes]
+    arguments = [*arguments, f"model={model}", "augment=[]", "robustness_clips=0", *changes]
     ours = bench.run(f"fit_{model}_{task}", *arguments)
     timing(f"`{model}`, {title}", ours["seconds"]["fit"], ours["megabytes"], peer, peer_seconds(arguments))
     return ours["seconds"]["fit"]
