@@ -1,9 +1,8 @@
 # @package _global_
-# Pauses, jitter and the like are the first to go in a real room, so this set needs a mask and a copy of each kind.
+# The mask makes faint noise and other voices harmless. Rooms and lines each need a copy.
 audio:
   normalize: true
   mask_db: 15.0
 augment:
   - speed/none+reverb
-  - speed/none+babble/babble/ambience
-  - speed/none+band+codec/none/none
+  - speed/none+babble/ambience/none/none/none+band+codec/none/none

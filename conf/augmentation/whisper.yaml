@@ -3,4 +3,4 @@
 audio:
   normalize: true
 augment:
-  - reverb/reverb/band+babble/ambience/none/none
+  - reverb/band+babble/ambience/none/none

@@ -101,12 +101,13 @@ def test_trimming_by_level_cuts_only_the_ends_and_windows_drop_nothing():
     np.testing.assert_array_equal(spared, np.concatenate([gap[:800], speech, gap[:1600]]))
 
 
-def test_the_mask_lies_at_its_level_and_within_the_clips_band():
+def test_the_mask_lies_at_its_level_and_is_fainter_above_a_telephones_band():
     clip = from_array(from_array(hiss(2, 0.3), RATE, 8000), 8000, RATE)
     (plain,), (masked,) = (settings(f"audio.mask_db={db}").windows(clip) for db in ("null", 20))
     assert 20 * np.log10(plain.std() / (masked - plain).std()) == pytest.approx(20, abs=1.5)
     power = np.abs(np.fft.rfft((masked - plain) * np.hanning(len(plain)))) ** 2
-    assert power[len(power) * 2 // 3 :].sum() < 1e-6 * power.sum()
+    lower, upper = (power[2 * hertz : 3 * hertz].sum() for hertz in (2500, 5000))  # pink noise has as much in each
+    assert 10 * np.log10(lower / upper) == pytest.approx(12, abs=1)
 
 
 @pytest.mark.parametrize(("detector", "block"), [("trim", 5_000), ("trim", 3_000_000), ("none", 300_000)])

@@ -1,7 +1,6 @@
 """Sounds to mix into a clip, all generated, so that no other clip and no speaker enters it."""
 
-import math
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from emotune.audio.levels import active_level, bandwidth
 
 Random = np.random.Generator
 
-MASK_SECONDS, MASK_STEP_HZ = 5, 250
+MASK_SECONDS = 5
+NARROW_HZ = 4500
 VOICES, VOICE_SECONDS = 16, 4
 SYLLABLES_PER_SECOND = 5
 FORMANT_RANGES_HZ = ((280, 850), (850, 2300), (2300, 3100), (3300, 4200))
@@ -25,20 +25,20 @@ def coloured(size: int, rate: int, random: Random, slope: float, ripple_db: floa
 
 
 def masked(samples: np.ndarray, rate: int, below_db: float) -> np.ndarray:
-    """Over pink noise, which ends where the clip's band does, so that a telephone is not taken for a soft voice."""
-    top_hz = math.ceil(bandwidth(samples, rate) / MASK_STEP_HZ) * MASK_STEP_HZ
+    """Over pink noise. It is fainter above a telephone's band, or a telephone would be taken for a soft voice."""
     level = np.float32(10 ** ((active_level(samples, rate) - below_db) / 20))
-    return samples + level * np.resize(_masking_noise(rate, top_hz), len(samples))
+    return samples + level * np.resize(_masking_noise(rate, bandwidth(samples, rate) < NARROW_HZ), len(samples))
 
 
-@lru_cache(32)
-def _masking_noise(rate: int, top_hz: int) -> np.ndarray:
+@cache
+def _masking_noise(rate: int, is_narrow: bool) -> np.ndarray:
     """The same for every clip and in every release: the stream of `RandomState` is frozen, unlike a `Generator`'s."""
     size = MASK_SECONDS * rate
     hertz = np.fft.rfftfreq(size, 1 / rate)
     spectrum = np.fft.rfft(np.random.RandomState(0).normal(size=size)) / np.sqrt(hertz.clip(20))
     spectrum /= np.fft.irfft(spectrum, size).std()
-    return np.fft.irfft(spectrum * (hertz <= top_hz), size).astype(np.float32)
+    spectrum[is_narrow & (hertz > NARROW_HZ)] /= 4
+    return np.fft.irfft(spectrum, size).astype(np.float32)
 
 
 def rippled(hertz: np.ndarray, random: Random, deviation_db: float) -> np.ndarray:

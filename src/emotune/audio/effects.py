@@ -30,12 +30,12 @@ def babble(samples: np.ndarray, rate: int, random: Random, snr_db: float | None 
 
 def reverb(samples: np.ndarray, rate: int, random: Random, rt60: float | None = None) -> np.ndarray:
     """The direct sound, some early reflections, and a tail that falls by 60 dB in `rt60` seconds."""
-    rt60 = random.uniform(0.15, 0.8) if rt60 is None else rt60
+    rt60 = random.uniform(0.25, 0.85) if rt60 is None else rt60
     times = np.arange(1, round(rt60 * rate) + 2) / rate
     density = (times / random.uniform(0.01, 0.08)) ** 2  # reflections come ever thicker
     tail = coloured(len(times), rate, random, random.uniform(0, 0.5)) * 10 ** (-3 * times / rt60)
     tail *= (random.random(len(times)) < density) / np.sqrt(density.clip(0.02, 1))
-    response = np.concatenate([[np.linalg.norm(tail) * 10 ** (random.uniform(-8, 8) / 20) + 1e-9], tail])
+    response = np.concatenate([[np.linalg.norm(tail) * 10 ** (random.uniform(-8, 4) / 20) + 1e-9], tail])
     length = 1 << (len(samples) + len(response)).bit_length()
     wet = np.fft.irfft(np.fft.rfft(samples, length) * np.fft.rfft(response, length), length)[: len(samples)]
     return wet * samples.std() / (wet.std() + 1e-30)
@@ -43,13 +43,14 @@ def reverb(samples: np.ndarray, rate: int, random: Random, rt60: float | None = 
 
 def band(samples: np.ndarray, rate: int, random: Random, top_hz: float | None = None) -> np.ndarray:
     """A microphone or a line that passes nothing above `top_hz`, and little of the bass."""
+    is_telephone = random.random() < 0.8
     if top_hz is None:
-        top_hz = random.uniform(3200, 4000) if random.random() < 0.85 else random.uniform(4000, 7500)
+        top_hz = random.uniform(3300, 3800) if is_telephone else random.uniform(3800, 7500)
+    bottom_hz = random.uniform(260, 380) if is_telephone and random.random() < 0.85 else random.uniform(30, 200)
     length = 1 << (len(samples) + rate // 20).bit_length()
     hertz = np.fft.rfftfreq(length, 1 / rate).clip(1)
-    low_order, high_order = random.choice([2, 6, 20]), random.choice([12, 30, 80])
-    response = 1 / np.hypot(1, (random.triangular(30, 300, 400) / hertz) ** low_order)
-    response *= rippled(hertz, random, 1) / np.hypot(1, (hertz / top_hz) ** high_order)
+    response = 1 / np.hypot(1, (bottom_hz / hertz) ** random.choice([3, 5, 8, 20]))
+    response /= np.hypot(1, (hertz / top_hz) ** random.choice([20, 40, 80]))
     return np.fft.irfft(np.fft.rfft(samples, length) * response, length)[: len(samples)]
 
 

@@ -28,11 +28,12 @@ def speech_probabilities(samples: np.ndarray) -> np.ndarray:
 
 def _encoded(frames: Any, weights: dict[str, Any]) -> Any:
     """(frames, 128). Products stand in for convolutions, which torch would compile anew for each clip's length."""
+    from torch.fft import rfft
     from torch.nn.functional import linear, pad
 
-    spectra = linear(pad(frames, (0, CONTEXT), "reflect").unfold(1, 256, 128), weights["stft_conv.weight"][:, 0])
-    real, imaginary = spectra.chunk(2, 2)
-    steps = real.hypot(imaginary)
+    window = weights["stft_conv.weight"][0, 0]  # the first of a Fourier transform's windowed cosines
+    spectra = rfft(pad(frames, (0, CONTEXT), "reflect").unfold(1, 256, 128) * window)
+    steps = (spectra.real.square() + spectra.imag.square()).sqrt()
     for name, stride in STRIDES.items():
         taps = pad(steps, (0, 0, 1, 1)).unfold(1, 3, stride).flatten(2)
         steps = linear(taps, weights[f"{name}.weight"].flatten(1), weights[f"{name}.bias"]).relu()
