@@ -28,7 +28,7 @@ def synthesised(effects):
 
 
 def _excerpt(sound, size, random):
-    part = np.resize(np.roll(sound, random.integers(len(sound))), size)
+    part = sound.take(np.arange(size) + random.integers(len(sound)), mode="wrap")
     return part / part.std()
 
 
@@ -64,10 +64,33 @@ def padded(samples, random):
     return np.concatenate([np.resize(ends[0], 3 * RATE), samples, np.resize(ends[1], 3 * RATE)])
 
 
+OTHER_SOUNDS = {
+    "noise": (
+        "{seconds} whitenoise",
+        "{seconds} pinknoise",
+        "{seconds} brownnoise",
+        "{seconds} pinknoise tremolo 3 80",
+    ),
+    "hum": ("{seconds} sine {mains}", "{seconds} sawtooth {mains} lowpass 600", "{seconds} square {mains}"),
+    "beeps": ("0.3 sine {hertz} pad 0.4 0.3 repeat 2", "0.5 square {hertz} pad 1 1", "{seconds} sine {hertz}-400"),
+    "melodies": ("0.3 pluck {hertz}", "0.4 triangle {hertz} fade 0.05 0.4 0.1", "0.3 sawtooth {hertz} lowpass 2000"),
+}
+
+
+def other_sound(choices, random):
+    """A melody is eight notes."""
+    effects = choices[random.integers(len(choices))]
+    parts = [
+        effects.format(seconds=random.integers(1, 5), mains=random.choice([50, 60]), hertz=random.integers(130, 1000))
+        for _ in range(8 if choices is OTHER_SOUNDS["melodies"] else 1)
+    ]
+    return np.concatenate([synthesised(part) for part in parts]) * np.float32(10 ** random.uniform(-2, -0.5))
+
+
 def conditions(talk):
-    """Each takes samples and a random generator."""
+    """Each but the first is a function of samples and a random generator."""
     return {
-        "clean": lambda samples, random: samples,
+        "clean": None,
         "pink noise at 20 dB": lambda samples, random: noise(samples, random, 20),
         "babble at 15 dB": lambda samples, random: babble(samples, random, 15, talk),
         "echo, RT60 0.5 s": lambda samples, random: echo(samples, 23),
