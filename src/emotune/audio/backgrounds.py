@@ -9,7 +9,8 @@ from emotune.audio.levels import active_level, bandwidth
 Random = np.random.Generator
 
 MASK_SECONDS = 5
-NARROW_HZ = 4500
+NARROW_HZ, TELEPHONE_TOP_HZ = 5000, 4500
+"""Resampled, a recording at 8 kHz measures up to 4,700 Hz."""
 VOICES, VOICE_SECONDS = 16, 4
 SYLLABLES_PER_SECOND = 5
 FORMANT_RANGES_HZ = ((280, 850), (850, 2300), (2300, 3100), (3300, 4200))
@@ -19,7 +20,7 @@ def coloured(size: int, rate: int, random: Random, slope: float, ripple_db: floa
     """Its power falls as frequency to the `slope`: 0 is white, 1 pink and 2 brown."""
     length = 1 << (size - 1).bit_length()
     hertz = np.fft.rfftfreq(length, 1 / rate).clip(60)
-    shape = hertz ** (-slope / 2) * rippled(hertz, random, ripple_db)
+    shape = hertz ** (-slope / 2) * _rippled(hertz, random, ripple_db)
     noise = np.fft.irfft(np.fft.rfft(random.normal(size=length)) * shape, length)[:size]
     return noise / (noise.std() + 1e-30)
 
@@ -37,11 +38,11 @@ def _masking_noise(rate: int, is_narrow: bool) -> np.ndarray:
     hertz = np.fft.rfftfreq(size, 1 / rate)
     spectrum = np.fft.rfft(np.random.RandomState(0).normal(size=size)) / np.sqrt(hertz.clip(20))
     spectrum /= np.fft.irfft(spectrum, size).std()
-    spectrum[is_narrow & (hertz > NARROW_HZ)] /= 4
+    spectrum[is_narrow & (hertz > TELEPHONE_TOP_HZ)] /= 4
     return np.fft.irfft(spectrum, size).astype(np.float32)
 
 
-def rippled(hertz: np.ndarray, random: Random, deviation_db: float) -> np.ndarray:
+def _rippled(hertz: np.ndarray, random: Random, deviation_db: float) -> np.ndarray:
     """A smooth response with a random gain in each octave."""
     return 10 ** (np.interp(np.log2(hertz.clip(1)), range(6, 15), random.normal(0, deviation_db, 9)) / 20)
 

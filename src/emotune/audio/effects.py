@@ -5,7 +5,7 @@ from collections.abc import Callable
 import av
 import numpy as np
 
-from emotune.audio.backgrounds import Random, coloured, crowd, rippled
+from emotune.audio.backgrounds import Random, coloured, crowd
 from emotune.audio.reader import from_array
 
 CODECS = (("libopus", "opus", 16_000), ("libmp3lame", "mp3", 16_000), ("pcm_mulaw", "pcm_mulaw", 8_000))
