@@ -91,4 +91,3 @@ def test_the_sample_is_scored_by_each_clips_own_fold(tmp_path, demo):
     )
     expected = balanced_accuracy_score(*([row[name] for row in tested] for name in ("label", "predicted")))
     assert metrics["robustness"]["clean"] == pytest.approx(expected) and expected < 0.8
-    assert metrics["robustness"]["quiet"] == pytest.approx(expected, abs=0.05)

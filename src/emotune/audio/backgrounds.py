@@ -73,7 +73,8 @@ def _voice(rate: int, random: Random) -> np.ndarray:
             source, response = random.normal(0, 0.03, 2 * span), _resonance(hertz, random.uniform(2500, 7000), 2000)
         else:
             source = buzz[places] + random.normal(0, 0.01, 2 * span)
-            response = sum(_resonance(hertz, random.uniform(*limits), 120) for limits in FORMANT_RANGES_HZ) + 0.1
+            formants = [_resonance(hertz, random.uniform(*limits), 120) for limits in FORMANT_RANGES_HZ]
+            response = np.sum(formants, 0) + 0.1
         envelope = np.hanning(2 * span) ** 3 * 10 ** (random.normal(0, 5) / 20)
         voice[places] += np.fft.irfft(np.fft.rfft(source) * response, 2 * span) * envelope
     return (voice / voice.std()).astype(np.float32)

@@ -1,6 +1,7 @@
 """What rooms, microphones and lines do to speech. Each effect draws its own strength unless it is given one."""
 
 from collections.abc import Callable
+from typing import Any
 
 import av
 import numpy as np
@@ -57,7 +58,8 @@ def band(samples: np.ndarray, rate: int, random: Random, top_hz: float | None = 
 def codec(samples: np.ndarray, rate: int, random: Random, kbps: float | None = None) -> np.ndarray:
     """Through Opus or MP3 at a low bit rate, or through a telephone's mu-law."""
     encoding, decoding, own_rate = CODECS[random.integers(len(CODECS) if kbps is None else 2)]
-    encoder, decoder = av.AudioCodecContext.create(encoding, "w"), av.AudioCodecContext.create(decoding, "r")
+    encoder: Any = av.CodecContext.create(encoding, "w")
+    decoder: Any = av.CodecContext.create(decoding, "r")
     encoder.bit_rate = round(1000 * (random.uniform(10, 32) if kbps is None else kbps))
     encoder.format, encoder.options = encoder.codec.audio_formats[0], {"compression_level": "5"}
     for context in (encoder, decoder):

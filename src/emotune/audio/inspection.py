@@ -26,12 +26,7 @@ KEPT_BYTES, KEPT_CLIP_BYTES = 2**27, 2**20
 class ClipInfo(NamedTuple):
     fingerprint: str
     """Of the decoded samples, so the same recording matches under another name or in another lossless format."""
-    level_db: float
-    bandwidth_hz: float
-    clarity_db: float
-    contrast_db: float
-    decay_db: float
-    clipped_share: float
+    quality: Quality
     noise_floor_db: float
     """The quiet frames' level. This and the rest are from before trimming."""
     seconds: Seconds
@@ -42,8 +37,16 @@ class ClipInfo(NamedTuple):
     """The file's own, where there is a file."""
 
     @property
-    def quality(self) -> Quality:
-        return Quality(*(getattr(self, name) for name in Quality._fields))
+    def level_db(self) -> float:
+        return self.quality.level_db
+
+    @property
+    def bandwidth_hz(self) -> float:
+        return self.quality.bandwidth_hz
+
+    @property
+    def clipped_share(self) -> float:
+        return self.quality.clipped_share
 
 
 Inspected = tuple[np.ndarray | None, ClipInfo | AudioError]
@@ -97,11 +100,13 @@ class _Inspection(CachedWork[Item, Inspected]):
     def packed(self, result: Inspected) -> Arrays | None:
         if isinstance(info := result[1], AudioError):
             return None
-        return {"fingerprint": np.frombuffer(bytes.fromhex(info.fingerprint), np.uint8), "measures": np.array(info[1:])}
+        digest = np.frombuffer(bytes.fromhex(info.fingerprint), np.uint8)
+        return {"fingerprint": digest, "quality": np.array(info.quality), "measures": np.array(info[2:])}
 
     def unpacked(self, entry: Arrays) -> Inspected:
-        values = zip([*ClipInfo.__annotations__.values()][1:], entry["measures"].tolist(), strict=True)
-        return None, ClipInfo(entry["fingerprint"].tobytes().hex(), *(kind(value) for kind, value in values))
+        floor, seconds, *counts = entry["measures"].tolist()
+        quality = Quality(*entry["quality"].tolist())
+        return None, ClipInfo(entry["fingerprint"].tobytes().hex(), quality, floor, seconds, *map(int, counts))
 
 
 def inspect_clip(samples: np.ndarray, audio: AudioSettings) -> tuple[np.ndarray, ClipInfo]:
@@ -109,7 +114,7 @@ def inspect_clip(samples: np.ndarray, audio: AudioSettings) -> tuple[np.ndarray,
     span, rate = audio.span(samples), audio.rate
     clip = samples[span]
     floor = float(np.percentile(frame_levels(samples, rate), 5))
-    return clip, ClipInfo(fingerprint(clip), *Quality.of(clip, rate), floor, len(samples) / rate, span.start, span.stop)
+    return clip, ClipInfo(fingerprint(clip), Quality.of(clip, rate), floor, len(samples) / rate, span.start, span.stop)
 
 
 def read_item(item: Item, rate: int) -> np.ndarray:

@@ -28,7 +28,7 @@ def saved_model(results: Results) -> SavedModel:
     if transcriber and dataset.was_transcribed:
         transcriber = transcriber.pinned()
     return SavedModel(
-        results.classifier, results.experiment.data.audio, familiarity, transcriber and describe(transcriber)
+        results.classifier, results.experiment.data.audio, familiarity, describe(transcriber) if transcriber else None
     )
 
 

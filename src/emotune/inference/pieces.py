@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,6 +29,24 @@ class Piece:
     is_segment: bool = False
     channel: int | None = None
     """Counted from 1, where channels are labelled apart."""
+
+    @property
+    def speaker(self) -> str:
+        """The segments of a recording with no named speaker count as one speaker; separate channels, as one each."""
+        return (self.item.speaker_key or f"input {self.source + 1}") + f", channel {self.channel}" * bool(self.channel)
+
+    def columns(self) -> dict[str, Any]:
+        """What its row says of where it came from."""
+        item = self.item
+        return {
+            "source": self.source,
+            "is_segment": self.is_segment,
+            "channel": self.channel,
+            "name": item.name,
+            "path": item.path and str(item.path),
+            "start": item.start and round(item.start, 4),
+            "end": item.end and round(item.end, 4),
+        }
 
 
 def pieces(

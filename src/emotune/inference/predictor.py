@@ -215,17 +215,8 @@ class Predictor:
         ]
 
     def _row(self, analysed: Analysed, answer: Row, distance: float) -> Row:
-        piece, item = analysed.piece, analysed.piece.item
-        row = {
-            "source": piece.source,
-            "is_segment": piece.is_segment,
-            "channel": piece.channel,
-            "name": item.name,
-            "path": item.path and str(item.path),
-            "text": item.text if self.reads_text else None,
-            "start": item.start and round(item.start, 4),
-            "end": item.end and round(item.end, 4),
-        }
+        piece = analysed.piece
+        row = piece.columns() | {"text": piece.item.text if self.reads_text else None}
         if piece.error:
             return row | {"status": piece.error.status, "problem": str(piece.error)}
         row |= {"status": "ok"} | answer
@@ -244,11 +235,7 @@ def _trimmed_anew(decoded: dict[int, np.ndarray], rate: int, audio: AudioSetting
 
 
 def _speakers(group: Sequence[Analysed]) -> np.ndarray:
-    """The segments of a recording with no named speaker count as one speaker; separate channels, as one each."""
-    names = [
-        (piece.item.speaker_key or f"input {piece.source + 1}") + f", channel {piece.channel}" * bool(piece.channel)
-        for piece in (entry.piece for entry in group)
-    ]
+    names = [entry.piece.speaker for entry in group]
     counts = Counter(name for name, entry in zip(names, group, strict=True) if entry.sound)
     if few := [name for name, count in counts.items() if count < MIN_CLIPS_PER_SPEAKER]:
         raise UserError(
