@@ -1,2 +1,3 @@
+# @package _global_
 defaults:
   - autoencoder_ann1_mfcc38

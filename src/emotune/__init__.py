@@ -7,6 +7,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from emotune.errors import UserError
+from emotune.process_state import settings_kept
 
 if TYPE_CHECKING:
     from emotune.api.functions import Run, check, extract, sweep, train
@@ -17,16 +18,18 @@ __all__ = ["Run", "UserError", "check", "extract", "load", "sweep", "train"]
 
 def load(run: str | PathLike[str]) -> Predictor:
     """Open the model saved in a run's folder, or that `model/` folder itself."""
-    from emotune.inference.predictor import Predictor
+    with settings_kept():
+        from emotune.inference.predictor import Predictor
 
-    return Predictor.load(run)
+        return Predictor.load(run)
 
 
 def __getattr__(name: str) -> Any:
     """On first use, so that prediction and `--help` do not wait for the libraries of training."""
     if name not in __all__:
         raise AttributeError(f"module 'emotune' has no attribute {name!r}")
-    return getattr(import_module("emotune.api.functions"), name)
+    with settings_kept():
+        return getattr(import_module("emotune.api.functions"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
-from helpers import experiment
+from helpers import experiment, manifest
 from msgspec import structs
 
 from emotune.cache import Cache
@@ -27,8 +27,8 @@ def test_a_fold_is_scored_at_the_c_that_the_other_folds_chose():
     assert OutOfFold(folds, [[fit(1), fit(2)]]).logits[0, :, 0].tolist() == [2, 1]
 
 
-def test_branches_keep_their_own_audio_settings_through_saving_and_prediction(tmp_path, cache):
-    made = experiment(*QUICK, "split=holdout")
+def test_branches_keep_their_own_audio_settings_through_saving_and_prediction(tmp_path, cache, demo):
+    made = experiment(*manifest(tmp_path / "m.csv", demo[::4]), *QUICK, "split=holdout")
     (first,) = made.branches
     audio = structs.replace(first.inputs.audio, window_seconds=0.7, trim_db=20.0)
     made = replace(made, branches=(replace(first, inputs=replace(first.inputs, audio=audio)), first))
@@ -41,9 +41,10 @@ def test_branches_keep_their_own_audio_settings_through_saving_and_prediction(tm
     np.testing.assert_allclose(rows.filter(like="p_").iloc[:, :5], tested.probabilities[:8], atol=1e-4)
 
 
-def test_importances_follow_each_fold_s_own_features(cache):
+def test_importances_follow_each_fold_s_own_features(tmp_path, cache, demo):
+    data = manifest(tmp_path / "m.csv", demo[::4])
     vector, frames = (
-        experiment(*QUICK, f"features={name}", "split=cv", "split.folds=2") for name in ("acoustic204", "mfcc38")
+        experiment(*data, *QUICK, f"features={name}", "split=cv", "split.folds=2") for name in ("acoustic204", "mfcc38")
     )
     dataset = load_dataset(vector.data, Workspace(Cache(cache), 1))
     pairs = zip((vector, frames), dataset.folds, strict=True)

@@ -41,8 +41,9 @@ torch.set_num_threads(2)
 first_pools = [pool["filepath"] for pool in threadpoolctl.threadpool_info()]
 before, quick = state(), (*json.loads(sys.argv[1]), "workers=2")
 emotune.train("m.csv", *quick, "trainer.max_epochs=1", output_dir="spawned")
-emotune.sweep("m.csv", *quick, "model=linear", "search.trials=2", features=Level(), output_dir="own")
-assert [place for place, (a, b) in enumerate(zip(before, state())) if a != b] == []
+emotune.sweep("m.csv", *quick, "model=linear", "search.trials=2", "search.folds=2", features=Level(), output_dir="own")
+changed = [(a, b) for a, b in zip(before, state()) if a != b]
+assert not changed, changed
 """
 
 
@@ -70,9 +71,7 @@ def test_a_slip_raises_instead_of_exiting(arguments, cause):
 
 def test_extract_gives_a_named_row_for_each_item_in_its_order(demo):
     frame = pd.DataFrame({"path": [row["path"] for row in demo[:3]]}, index=[7, 5, 6])
-    table = emotune.extract(
-        frame, "audio.trim_db=null", "audio.normalize=false", "audio.detector=none", "audio.mask_db=null", workers=1
-    )
+    table = emotune.extract(frame, "audio.trim_db=null", "audio.detector=none", workers=1)
     assert table.shape == (3, 204) and list(table.index) == [7, 5, 6]
     assert table.loc[5].to_dict() == pytest.approx(named_values(read(Path(demo[1]["path"]), RATE), RATE), rel=1e-5)
 

@@ -12,8 +12,12 @@ from emotune.settings import flattened
 
 SHIPPED = sorted(path.relative_to(CONF).with_suffix("").as_posix() for path in CONF.glob("*/*.yaml"))
 MODELS = [name.removeprefix("model/") for name in SHIPPED if name.startswith("model/")]
-# Corpora are read in tests/corpora, and transcribers are run in tests/text.
-RUN_HERE = [name for name in SHIPPED if not name.startswith(("data/", "transcriber/"))]
+# Corpora are read in tests/corpora, and the others that are left out here have tests of their own.
+RUN_HERE = [
+    name
+    for name in SHIPPED
+    if not name.startswith(("data/", "transcriber/", "augmentation/", "trainer/gpu", "trainer/ddp"))
+]
 WORDS = ["scenario=words", "model.autoencoder.epochs=1", "model.autoencoder.code_units=16"]
 WHISPER = ["features.weights.name={whisper}", "features.layers=[1,1]"]
 TEXT = ["features.weights.name={encoders}/text", "features.layers=[1,2]"]
@@ -29,6 +33,9 @@ COMPANIONS = {
     "features/text_encoder": TEXT,
     "experiment/best_text": TEXT,
     "split/[acr]*": ["split.folds=2"],
+    "audio/*": ["~augmentation"],
+    "model/bilstm_cnn": ["~tuning"],
+    "callbacks/lr_monitor": ["logger=csv"],
     "space/none": ["model.dropout=interval(0.1,0.5)"],
     "hparams_search/*": ["model=linear", "++hparams_search.initial_trials=2"],
 }
@@ -47,6 +54,8 @@ def stated_values(name):
 
 def choosing(name):
     group, option = name.split("/")
+    if group == "augmentation":
+        return [f"features={option}"]
     if group == "tuning":
         model = max((model for model in MODELS if option.startswith(model)), key=len)
         return [f"model={model}", f"features={option.removeprefix(f'{model}_')}"]
@@ -55,9 +64,13 @@ def choosing(name):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_it_composes_into_an_experiment(name):
-    made = experiment_from(compose(*choosing(name), name="sweep"))
+    chosen = *choosing(name), *["features=mfcc38"] * ("autoencoder" in name)
+    if name.startswith("augmentation/"):
+        assert compose(*chosen)["augment"] and not compose(*chosen, "~augmentation")["augment"]
+        return
+    made = experiment_from(compose(*chosen, name="sweep"))
     if name.startswith("tuning/"):
-        assert made != experiment_from(compose(*choosing(name), "~tuning"))
+        assert made != experiment_from(compose(*chosen, "~tuning"))
 
 
 @pytest.mark.parametrize("name", RUN_HERE)

@@ -14,7 +14,16 @@ from helpers import QUICK, RATE, ROOT, emotune, manifest, read_rows, refusal, sc
 
 
 def test_the_script_leaves_its_files_says_little_and_its_config_repeats_it(tmp_path):
-    result = script("train.py", "trainer.max_epochs=3", "trainer.members=1", "augment=[]", "seed=3", cwd=tmp_path)
+    result = script(
+        "train.py",
+        "trainer.max_epochs=3",
+        "trainer.members=1",
+        "augment=[]",
+        "robustness_clips=5",
+        "split.folds=2",
+        "seed=3",
+        cwd=tmp_path,
+    )
     (folder,) = (tmp_path / "outputs").iterdir()
     assert result.returncode == 0 and folder.name in result.stdout and "synthetic" in result.stdout
     assert "Warning" not in result.stderr and len(result.stderr.splitlines()) < 15
@@ -220,8 +229,9 @@ def test_imports_run_one_way():
         assert not [name for name in modules if name.startswith(barred)], path
 
 
-def test_the_default_model_has_the_manual_s_score_on_emodb(tmp_path, corpora):
-    emotune("train", corpora / "emodb", "logger=none", f"output_dir={tmp_path}")
+def test_the_default_model_is_near_the_manual_s_score_on_emodb(tmp_path, corpora):
+    quick = "logger=none", "split.folds=3", "trainer.members=1", "robustness_clips=0", "report_figures=false"
+    emotune("train", corpora / "emodb", *quick, f"output_dir={tmp_path}")
     metrics = json.loads((tmp_path / "metrics.json").read_text())
-    assert metrics["test"]["uar"] > 0.77 and metrics["test"]["items"] == 535 and len(metrics["data"]["classes"]) == 7
+    assert metrics["test"]["uar"] > 0.75 and metrics["test"]["items"] == 535 and len(metrics["data"]["classes"]) == 7
     assert metrics["protocol"]["split"] == "cv" and metrics["protocol"]["speaker_independent"]

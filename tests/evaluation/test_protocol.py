@@ -25,6 +25,7 @@ def test_after_cross_validation_the_model_is_refitted_on_all_the_data(tmp_path, 
         "split=cv",
         "split.folds=4",
         "workers=2",
+        "~augmentation",
     )
     audio = experiment().data.audio
     pitch = np.mean([named_values(audio.trimmed(read(Path(row["path"]), 16_000)), 16_000)["f0.mean"] for row in rows])
@@ -50,7 +51,7 @@ def test_two_speakers_still_give_an_unseen_speaker_score(tmp_path, demo):
         ),
         (lambda rows: rows[:120], ["split=cv"], "split.folds=3"),
         (lambda rows: rows[:40], [], "needs 2 speakers"),
-        (lambda rows: [row | {"split": "train"} for row in rows], [], "test split is empty"),
+        (lambda rows: [row | {"split": "train"} for row in rows], ["split=holdout"], "test split is empty"),
     ],
 )
 def test_data_that_cannot_give_a_true_score_is_refused(tmp_path, demo, change, arguments, cause):

@@ -111,7 +111,7 @@ for name in ["errors", *sys.argv[1:]]:
 
 def test_edits_to_the_project_change_the_key_only_on_the_features_path(tmp_path):
     shutil.copytree(Path(emotune.__file__).parent, tmp_path / "emotune")
-    unrelated = ["terminal", "corpora/demo", "report/page", "features/whisper"]
+    unrelated = ["terminal", "corpora/demo", "report/run_page", "features/whisper"]
     related = ["features/voice", "features/extraction", "audio/reader", "audio/preparation", "audio/augmentation"]
     command, environment = [sys.executable, "-c", KEYS, *unrelated, *related], os.environ | {"PYTHONPATH": "."}
     keys = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).splitlines()

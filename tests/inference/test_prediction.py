@@ -201,6 +201,7 @@ def test_an_autoencoder_is_reused_across_heads_and_gives_its_codes(tmp_path, dem
             f"model=autoencoder_{head}",
             "seed=7",
             f"cache_dir={tmp_path / 'cache'}",
+            "data=demo",
             f"data.path={Path(demo[0]['path']).parent}",
         )
         codes.append(package.load(tmp_path / head).predict(demo[0]["path"], codes=True).filter(like="code_"))
@@ -224,7 +225,7 @@ def edit(folder, change, resign):
     ("damage", "cause"),
     [
         (lambda folder: edit(folder, lambda d: d.update(format_version=99), False), "Upgrade emotune"),
-        (lambda folder: edit(folder, lambda d: d["classes"].reverse(), False), "model.json is damaged"),
+        (lambda folder: edit(folder, lambda d: d["task"]["classes"].reverse(), False), "model.json is damaged"),
         (lambda folder: (folder / "model.json").write_text("{"), "model.json is damaged"),
         (
             lambda folder: (folder / "weights.safetensors").write_bytes(

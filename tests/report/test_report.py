@@ -63,7 +63,7 @@ def test_users_text_stays_text(tmp_path, demo):
     )
     assert (tmp_path / "run/figures/confusion.pdf").read_bytes().startswith(b"%PDF")
     assert (tmp_path / "run/figures/curve_score.png").read_bytes().startswith(b"\x89PNG")
-    assert r"\$\textbackslash{}x\$ & 64 &" in (tmp_path / "run/tables/classes.tex").read_text()
+    assert r"\$\textbackslash{}x\$ & 16 &" in (tmp_path / "run/tables/classes.tex").read_text()
     assert "'=1+1" in [row["class"] for row in read_rows(tmp_path / "run/tables/classes.csv")]
     page = (tmp_path / "run/report.html").read_text()
     assert "&lt;script&gt;" in page and "&lt;img" in page and "<script" not in page and "<img" not in page

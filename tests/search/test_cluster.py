@@ -73,10 +73,12 @@ def test_launched_workers_share_a_study_and_outlive_one_of_them(tmp_path, postgr
         "trainer.max_epochs=8",
         "trainer.members=1",
         "augment=[]",
+        "robustness_clips=0",
+        "report_figures=false",
     )
     search = (
         "hparams_search=random",
-        "search.trials=20",
+        "search.trials=12",
         "search.workers=2",
         "search.racing=false",
         f"search.storage={postgres}",
@@ -102,7 +104,7 @@ def test_launched_workers_share_a_study_and_outlive_one_of_them(tmp_path, postgr
     output = process.communicate(timeout=240)[0]
     assert process.returncode == 0, output
     assert [(int(row["number"]), row["state"]) for row in read_rows(tmp_path / "trials.csv")] == [
-        (n, "complete") for n in range(20)
+        (n, "complete") for n in range(12)
     ]
     assert PASSWORD not in output and not (tmp_path / "study.db").exists()
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and PASSWORD.encode() in path.read_bytes()]

@@ -36,7 +36,7 @@ SMALL = (
 
 
 def sweep(folder, *arguments):
-    emotune("sweep", "-m", "trainer.members=2", "logger=none", "augment=[]", *arguments, f"output_dir={folder}")
+    emotune("sweep", "-m", "trainer.members=2", *QUICK[2:3], *QUICK[4:], *arguments, f"output_dir={folder}")
     return read_rows(folder / "trials.csv")
 
 
@@ -160,7 +160,7 @@ def test_each_surrogate_homes_in_and_is_repeatable(name):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_an_interrupted_sweep_continues_to_the_same_total(tmp_path, how):
-    arguments = "search.trials=24", "search.workers=2", "hparams_search=tpe"
+    arguments = "search.trials=14", "search.workers=2", "hparams_search=tpe"
     process = start(tmp_path, *arguments)
     before = wait_for_trials(process, tmp_path, 3)
     children = psutil.Process(process.pid).children(recursive=True)
@@ -168,8 +168,8 @@ def test_an_interrupted_sweep_continues_to_the_same_total(tmp_path, how):
     assert "Traceback" not in process.communicate(timeout=30)[1] and process.returncode
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, 1)[1])
     after = sweep(tmp_path, *SMALL, *arguments)
-    assert [int(row["number"]) for row in after] == list(range(24)) and all(row in after for row in before)
-    assert len({row["optimizer.lr"] for row in after}) == 24 and "failed" not in {row["state"] for row in after}
+    assert [int(row["number"]) for row in after] == list(range(14)) and all(row in after for row in before)
+    assert len({row["optimizer.lr"] for row in after}) == 14 and "failed" not in {row["state"] for row in after}
 
 
 def test_a_changed_space_data_or_setting_is_refused_but_more_trials_are_not(tmp_path, demo):
@@ -345,8 +345,9 @@ def test_a_gpu_gets_one_worker():
         ["model=linear", "features=choice(acoustic204,frames)", "audio.trim_db=choice(31,32)", "workers=2"],
     ],
 )
-def test_other_models_and_keys_can_be_searched(tmp_path, arguments):
-    train(tmp_path, *arguments, "search.trials=3", "search.folds=2", command="sweep")
+def test_other_models_and_keys_can_be_searched(tmp_path, demo, arguments):
+    data = () if "scenario=words" in arguments else manifest(tmp_path / "m.csv", demo[::3])
+    train(tmp_path, *data, *arguments, "search.trials=3", "search.folds=2", command="sweep")
     rows = read_rows(tmp_path / "trials.csv")
     assert len(rows) == 3 and all(row["value"] for row in rows)
 

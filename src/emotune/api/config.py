@@ -103,7 +103,7 @@ def input_paths(config: Config) -> list[Path]:
 def run_settings(config: Config, own_keys: Collection[str] = ()) -> RunSettings:
     """`own_keys` are the top-level keys that this command reads beside a run's."""
     known = {*RunSettings.__struct_fields__, *GROUP_KEYS, *own_keys}
-    if unknown := [key for key in config if key not in known]:
+    if unknown := [key for key in config if key not in known and config[key] != {}]:
         raise UserError(
             f"This command reads no key {unknown[0]}, so it would do nothing.{suggestion(unknown[0], known)}"
         )

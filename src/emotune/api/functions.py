@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import random
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +25,7 @@ from emotune.api.invocation import Invocation, without_secrets
 from emotune.api.overrides import Arguments, literal, rewritten
 from emotune.api.run import Run
 from emotune.errors import UserError
+from emotune.process_state import settings_kept
 from emotune.settings import Settings, describe
 
 if TYPE_CHECKING:
@@ -121,14 +121,10 @@ def _override(key: str, value: Any) -> str:
 
 @contextmanager
 def _own_state() -> Iterator[None]:
-    """Libraries set variables and warning filters as they are imported, and fitting draws random numbers."""
-    environment, python_random, numpy_random = dict(os.environ), random.getstate(), np.random.get_state()
+    python_random, numpy_random = random.getstate(), np.random.get_state()
     try:
-        with warnings.catch_warnings(), torch.random.fork_rng([]):
+        with settings_kept(), torch.random.fork_rng([]):
             yield
     finally:
         random.setstate(python_random)
         np.random.set_state(numpy_random)
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment)

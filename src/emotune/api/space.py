@@ -1,7 +1,7 @@
 """From a sweep's space and command line to the experiment of any trial."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -9,7 +9,7 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra_plugins.hydra_optuna_sweeper._impl import create_params_from_overrides
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from emotune.api.composition import Composer
@@ -17,7 +17,7 @@ from emotune.api.config import Config, experiment_from, resolved
 from emotune.errors import UserError, suggestion
 from emotune.evaluation.experiment import Experiment
 from emotune.search.distributions import Params
-from emotune.settings import flattened
+from emotune.settings import flattened, nested
 
 # A search may not choose its own test set, nor how it is itself run.
 SEARCHABLE = (
@@ -31,7 +31,11 @@ SEARCHABLE = (
     "data.batch_size",
     "data.train_size",
 )
+VARIANTS = "variants"
 _ABSENT = object()
+
+Variant = tuple[dict[str, str], Config]
+"""An option of each searched group, and the config with those. The default comes first."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,9 @@ class Configurator:
     bases: dict[str, Config]
 
     def config(self, params: Params) -> Config:
-        config = OmegaConf.create(self.bases[json.dumps([params[group] for group in self.groups])])
+        if (options := json.dumps([params[group] for group in self.groups])) not in self.bases:
+            raise UserError(f"This stored sweep has no options {options}. Start a new sweep to search them.")
+        config = OmegaConf.create(self.bases[options])
         for key, value in params.items():
             if key not in self.groups and OmegaConf.select(config, key, default=_ABSENT) is not _ABSENT:
                 OmegaConf.update(config, key, _parsed(value), merge=False)
@@ -91,28 +97,55 @@ def read_space(arguments: Sequence[str], fixed: list[str], compose: Composer) ->
             f"{barred[0]} cannot be searched: the data and its splits are fixed for all trials. Use train.py -m for it."
         )
 
-    choices = base.hydra.runtime.choices
-    groups = [key for key in searched if key in choices]
-    defaults = {key: choices[key] if key in groups else OmegaConf.select(base, key) for key in searched}
+    variants = _stored_variants(base) or _composed_variants(base, searched, lambda more: compose([*fixed, *more]))
+    groups, default_choice = list(variants[0][0]), variants[0][0]
+    defaults = {key: default_choice[key] if key in groups else OmegaConf.select(base, key) for key in searched}
     defaults = {
         key: json.dumps(list(value), separators=(",", ":")) if OmegaConf.is_list(value) else value
         for key, value in defaults.items()
     }
-    bases = {}
-    for chosen in {
-        *product(*(searched[group].choices for group in groups)),
-        tuple(defaults[group] for group in groups),
-    }:
-        composed = (
-            compose([*fixed, *(f"{group}={option}" for group, option in zip(groups, chosen, strict=True))])
-            if groups
-            else base
-        )
-        plain: Any = OmegaConf.to_container(composed)
-        bases[json.dumps(chosen)] = {key: value for key, value in plain.items() if key != "hydra"}
+    bases = {json.dumps(list(choice.values())): config for choice, config in variants}
     space = Space(searched, defaults, pinned, Configurator(groups, bases), ranges)
     _check(space)
     return space
+
+
+def repeatable(config: Config, space: Space) -> Config:
+    """The config that repeats a sweep. It has each searched option as it was, since the YAML files may change."""
+    configurator, variants = space.configurator, []
+    for key in configurator.bases if configurator.groups else ():
+        choice = dict(zip(configurator.groups, json.loads(key), strict=True))
+        own, usual = configurator.config(choice), flattened(config)
+        rest = flattened({name: value for name, value in own.items() if name not in choice})
+        changes = nested({name: value for name, value in rest.items() if usual.get(name) != value})
+        variants.append({"choice": choice, "groups": {group: own[group] for group in choice}, "changes": changes})
+    sweeper = {"mode": "MULTIRUN", "sweeper": {"params": space.ranges}}
+    defaults = ["_self_", {"override hydra/sweeper": "emotune"}]
+    return {"defaults": defaults} | config | ({VARIANTS: variants} if variants else {}) | {"hydra": sweeper}
+
+
+def plain(composed: DictConfig) -> Config:
+    """With its interpolations left open, since they may refer to searched keys."""
+    config: Any = OmegaConf.to_container(composed)
+    return {key: value for key, value in config.items() if key not in ("hydra", VARIANTS)}
+
+
+def _stored_variants(base: DictConfig) -> list[Variant]:
+    stored: Any = OmegaConf.to_container(base[VARIANTS]) if VARIANTS in base else []
+    return [
+        (own["choice"], plain(OmegaConf.unsafe_merge(plain(base), own["changes"])) | own["groups"]) for own in stored
+    ]  # type: ignore[arg-type]
+
+
+def _composed_variants(
+    base: DictConfig, searched: dict[str, Any], compose: Callable[[list[str]], DictConfig]
+) -> list[Variant]:
+    default = {key: base.hydra.runtime.choices[key] for key in searched if key in base.hydra.runtime.choices}
+    choices = (dict(zip(default, options, strict=True)) for options in product(*(searched[g].choices for g in default)))
+    return [
+        (default, plain(base)),
+        *((choice, plain(compose([f"{k}={v}" for k, v in choice.items()]))) for choice in choices if choice != default),
+    ]
 
 
 def _check(space: Space) -> None:

@@ -12,7 +12,7 @@ from emotune.api.config import Config, as_yaml, experiment_from, run_settings
 from emotune.api.defaults import suited_to_data
 from emotune.api.invocation import Invocation
 from emotune.api.run import Run
-from emotune.api.space import Space, fixed_overrides, read_space
+from emotune.api.space import Space, fixed_overrides, read_space, repeatable
 from emotune.api.training import open_run
 from emotune.dataset.dataset import Dataset
 from emotune.report.run_folder import STUDY_FILES, SWEEP_RESULTS, begin_sweep, sweep_name
@@ -74,7 +74,7 @@ def run_sweep(compose: Composer, overrides: Sequence[str], invocation: Invocatio
             workers.count,
             seconds,
         )
-        configs = {"config.yaml": _repeatable(config, space), "best.yaml": as_yaml(best)}
+        configs = {"config.yaml": as_yaml(repeatable(config, space)), "best.yaml": as_yaml(best)}
         experiments = [plan.experiment_for(trial.settings) for trial in winners]
         return run.finish(best, partial(assess_winners, dataset, experiments), configs, record)
 
@@ -85,21 +85,6 @@ def _identity(config: Config, space: Space, dataset: Dataset) -> dict[str, dict[
         "data": {"the number of items": len(dataset.items), "the content's hash": dataset.fingerprint[:12]},
         "settings": flattened(config),
     }
-
-
-def _repeatable(config: Config, space: Space) -> str:
-    """The groups that the space searches stay open to choice; everything else is as it was resolved."""
-    groups = space.configurator.groups
-    defaults = [*({group: space.defaults[group]} for group in groups), "_self_", {"override hydra/sweeper": "emotune"}]
-
-    def shared(group: str) -> Config:
-        options = [base[group] for base in space.configurator.bases.values()]
-        return {key: value for key, value in config[group].items() if all((key, value) in o.items() for o in options)}
-
-    fixed = config | {group: shared(group) for group in groups}
-    return as_yaml(
-        {"defaults": defaults} | fixed | {"hydra": {"mode": "MULTIRUN", "sweeper": {"params": space.ranges}}}
-    )
 
 
 def _record(sweep: str, part: str, trial: Trial) -> Record:

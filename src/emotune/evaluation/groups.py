@@ -1,5 +1,6 @@
 """The test score broken down by the data's other columns, and the gaps that chance does not explain."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -136,7 +137,7 @@ def _gap(answers: Answers, column: str, value: str, inside: np.ndarray, outside:
             [own[present & ~is_paired] for own, present in zip(means, is_present, strict=True)],
             stats.ttest_ind,
         )
-    with np.errstate(all="ignore"):
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of speakers who all score alike
         is_testable = min(map(len, samples)) > 1 and np.ptp(np.concatenate(samples)) > 0
         p = float(np.nan_to_num(test(*samples).pvalue, nan=1)) if is_testable else 1
     inner, outer = (uar(labels[side], answers.predicted[side]) for side in sides)

@@ -1,5 +1,6 @@
 """What a model provides. `training` fits each kind."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -68,6 +69,10 @@ class SolvedModel(Model, frozen=True):
     """Solved directly, for several values of C, the inverse strength of regularisation."""
 
     refits: ClassVar[bool] = True
+
+    def row_budget(self, layout: Layout) -> float:
+        """Beyond this many training rows, only a sample of the augmented copies is used."""
+        return math.inf
 
     def candidates(self, layout: Layout) -> Sequence[float]:
         raise NotImplementedError

@@ -14,7 +14,8 @@ from emotune.models.model import SolvedModel, State
 from emotune.models.pooled import LinearBody, linear_state, pool
 from emotune.settings import Positive
 
-MAX_KERNEL_ROWS = 20_000
+# A kernel's cost grows with the square of its rows.
+KERNEL_ROW_BUDGET, MAX_KERNEL_ROWS = 2_500, 20_000
 
 
 class SVM(SolvedModel, frozen=True):
@@ -27,6 +28,9 @@ class SVM(SolvedModel, frozen=True):
         return (
             KernelBody(layout, self.gamma) if self.kernel == "rbf" and layout.kind != "tokens" else LinearBody(layout)
         )
+
+    def row_budget(self, layout: Layout) -> float:
+        return KERNEL_ROW_BUDGET if self.kernel == "rbf" else super().row_budget(layout)
 
     def candidates(self, layout: Layout) -> Sequence[float]:
         return [self.c] if self.c else (0.03, 0.1, 0.3, 1) if layout.kind == "tokens" else (0.1, 0.3, 1, 3, 10, 30)

@@ -16,7 +16,7 @@ from emotune.errors import UserError
 _PASSWORDS = (r"(://[^:/@]*):(.*)(?=@)", r"([?&])password=([^&'\"]*)&?")
 STUDY_FILE = "study.db"
 # A running trial that has been silent for the second has lost its worker.
-HEARTBEAT_SECONDS, GRACE_SECONDS = 5, 30
+HEARTBEAT_SECONDS, GRACE_SECONDS = 3, 15
 
 
 def without_password(url: str) -> str:

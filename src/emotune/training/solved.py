@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from emotune.errors import UserError
+from emotune.features.examples import Examples
 from emotune.models.model import SolvedModel
 from emotune.models.network import Network, score_items
 from emotune.models.pooled import design_matrix, with_blank_rows
@@ -18,12 +19,22 @@ def fit_solved(
     return [_fit(model, setup, fold) for fold in folds]
 
 
+def training_rows(model: SolvedModel, examples: Examples, items: np.ndarray, seed: int) -> np.ndarray:
+    """Every row of the items themselves, and their copies' up to the model's budget, or half as many again."""
+    rows = examples.rows_of(items, training=True)
+    if len(rows) <= (budget := model.row_budget(examples.layout)):
+        return rows
+    copies = np.random.default_rng(seed).permutation(rows[examples.version[rows] > 0])
+    own = len(rows) - len(copies)
+    return np.setdiff1d(rows, copies[int(max(budget - own, min(own / 2, 4 * budget - own), 0)) :])
+
+
 def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
     from sklearn import config_context
     from sklearn.exceptions import ConvergenceWarning
 
     examples = setup.examples
-    rows = examples.rows_of(fold.train, training=True)
+    rows = training_rows(model, examples, fold.train, fold.seed)
     labels = setup.labels[examples.item[rows]]
     if not len(rows):
         raise UserError("A training fold has no transcript. Add more, or choose a model that reads only speech.")
