@@ -35,7 +35,7 @@ COMPANIONS = {
     "split/[acr]*": ["split.folds=2"],
     "audio/*": ["~augmentation"],
     "model/bilstm_cnn": ["~tuning"],
-    "callbacks/lr_monitor": ["logger=csv"],
+    "callbacks/lr_monitor": ["logger=tensorboard"],
     "space/none": ["model.dropout=interval(0.1,0.5)"],
     "hparams_search/*": ["model=linear", "++hparams_search.initial_trials=2"],
 }
