@@ -16,7 +16,7 @@ from emotune.inference.familiarity import feature_distances
 from emotune.parallel import chunked
 
 RATE = damage.RATE
-# No default was chosen on these speakers.
+# The augmentation and the mask were chosen on the other speakers.
 TESTED = {
     "emodb": {9, 10, 14, 15},
     "ravdess": set(range(17, 25)),
@@ -137,4 +137,4 @@ def _scores(models, items, change):
 
 
 if __name__ == "__main__":
-    Bench(__doc__, (default, best_speech, detector), trained=240, tested=120)
+    Bench(__doc__, (default, best_speech, detector), trained=160, tested=100)
