@@ -10,7 +10,7 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,38 +31,38 @@ from emotune.settings import Settings, describe
 if TYPE_CHECKING:
     from emotune.api.checking import Check
 
-Data = str | os.PathLike[str] | pd.DataFrame | None
+Data: TypeAlias = str | os.PathLike[str] | pd.DataFrame | None
 
 
 def train(data: Data = None, *overrides: str, **keys: Any) -> Run:
     """Train, evaluate, save and report."""
-    from emotune.api.training import run_training
-
     with _request("train", data, overrides, keys) as request:
+        from emotune.api.training import run_training
+
         return run_training(request.config(), request.invocation)
 
 
 def sweep(data: Data = None, *overrides: str, **keys: Any) -> Run:
     """Search one model's space, then test the winner."""
-    from emotune.api.sweeping import run_sweep
-
     with _request("sweep", data, ["space=none"] * ("model" in _objects(keys)) + [*overrides], keys) as request:
+        from emotune.api.sweeping import run_sweep
+
         return run_sweep(*request)
 
 
 def check(data: Data = None, *overrides: str, **keys: Any) -> Check:
     """Audit a corpus."""
-    from emotune.api.checking import run_check
-
     with _request("check", data, overrides, keys) as request:
+        from emotune.api.checking import run_check
+
         return run_check(request.config(), request.invocation)
 
 
 def extract(data: Data = None, *overrides: str, **keys: Any) -> pd.DataFrame:
     """A row of features for each item. Its index is the DataFrame's own, or else names the items."""
-    from emotune.api.extraction import run_extraction
-
     with _request("train", data, overrides, keys, unaltered=True) as request:
+        from emotune.api.extraction import run_extraction
+
         table = run_extraction(request.config())
     return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
 

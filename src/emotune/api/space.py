@@ -9,7 +9,7 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra_plugins.hydra_optuna_sweeper._impl import create_params_from_overrides
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import Container, DictConfig, OmegaConf
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from emotune.api.composition import Composer
@@ -124,7 +124,7 @@ def repeatable(config: Config, space: Space) -> Config:
     return {"defaults": defaults} | config | ({VARIANTS: variants} if variants else {}) | {"hydra": sweeper}
 
 
-def plain(composed: DictConfig) -> Config:
+def plain(composed: Container) -> Config:
     """With its interpolations left open, since they may refer to searched keys."""
     config: Any = OmegaConf.to_container(composed)
     return {key: value for key, value in config.items() if key not in ("hydra", VARIANTS)}
@@ -134,7 +134,7 @@ def _stored_variants(base: DictConfig) -> list[Variant]:
     stored: Any = OmegaConf.to_container(base[VARIANTS]) if VARIANTS in base else []
     return [
         (own["choice"], plain(OmegaConf.unsafe_merge(plain(base), own["changes"])) | own["groups"]) for own in stored
-    ]  # type: ignore[arg-type]
+    ]
 
 
 def _composed_variants(

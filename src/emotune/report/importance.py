@@ -16,7 +16,7 @@ def family_importance(results: Results) -> dict[str, float]:
 
     The folds of a nested search may have different features, so a family is averaged over the folds that have it.
     """
-    shifts, random = defaultdict(list), np.random.default_rng(0)
+    shifts, random = defaultdict[str, list[float]](list), np.random.default_rng(0)
     for result in results.folds:
         for index, examples in enumerate(result.examples):
             layout = examples.layout

@@ -17,6 +17,7 @@ from emotune.report.methods import methods_paragraph
 from emotune.report.pages import audio_link, render
 from emotune.report.search_section import SearchRecord
 from emotune.report.tables import confusion_counts, run_tables
+from emotune.training.setup import Fit
 
 MISTAKES = 15
 
@@ -59,11 +60,11 @@ def write_report(
 
 def _curves(results: Results) -> dict[str, Plot]:
     """For each kind of model that was fitted. The folds of a nested search may have different ones."""
-    by_kind = defaultdict(list)
+    by_kind = defaultdict[tuple[Any, ...], list[Fit]](list)
     for result in results.folds:
         for branch, fits in zip(result.classifier.branches, result.validation.fits, strict=True):
             by_kind[branch.features.source, type(branch.model), *fits[0].curve[0]] += fits
-    plots = {}
+    plots: dict[str, Plot] = {}
     for number, fits in enumerate(by_kind.values(), 1):
         curves = {m: [fit.curve for fit in fits] for m in ("loss", "score") if f"train_{m}" in fits[0].curve[0]}
         if losses := [enumerate(fit.reconstruction, 1) for fit in fits if fit.reconstruction]:
