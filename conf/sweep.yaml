@@ -8,6 +8,9 @@ defaults:
 
 search:
   trials: 100
+  minutes: null  # end early, so that the whole command takes this long
+  start: default  # the first trials vary the default; random draws them from the whole space
+  selection: evidence  # leave the default only on evidence over speakers; highest takes the best score
   folds: 5
   racing: true
   checkpoints: [2, 6, 18]  # epochs at which a trial may be dropped

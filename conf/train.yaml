@@ -35,6 +35,7 @@ also: {}  # more corpora to train on: also=NAME also.NAME.path=...
 
 augment: []  # an extra copy of each training clip for each entry, such as [speed,noise]
 per_speaker: false
+ensemble: []  # further models, each with its own features, whose logits are weighed in; auto writes these
 
 optimizer:
   lr: 0.003

@@ -10,10 +10,10 @@ from emotune.errors import UserError
 from emotune.process_state import settings_kept
 
 if TYPE_CHECKING:
-    from emotune.api.functions import Run, check, extract, sweep, train
+    from emotune.api.functions import Run, auto, check, extract, sweep, train
     from emotune.inference.predictor import Predictor
 
-__all__ = ["Run", "UserError", "check", "extract", "load", "sweep", "train"]
+__all__ = ["Run", "UserError", "auto", "check", "extract", "load", "sweep", "train"]
 
 
 def load(run: str | PathLike[str]) -> Predictor:

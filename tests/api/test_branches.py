@@ -10,6 +10,7 @@ from emotune.dataset.splits import Fold
 from emotune.evaluation.cross_validation import OutOfFold
 from emotune.evaluation.protocol import evaluate
 from emotune.evaluation.results import Results
+from emotune.evaluation.robustness import robustness_scores
 from emotune.evaluation.saving import saved_model
 from emotune.inference.predictor import Predictor
 from emotune.report.importance import family_importance
@@ -41,7 +42,7 @@ def test_branches_keep_their_own_audio_settings_through_saving_and_prediction(tm
     np.testing.assert_allclose(rows.filter(like="p_").iloc[:, :5], tested.probabilities[:8], atol=1e-4)
 
 
-def test_importances_follow_each_fold_s_own_features(tmp_path, cache, demo):
+def test_importances_and_robustness_follow_each_fold_s_own_features(tmp_path, cache, demo):
     data = manifest(tmp_path / "m.csv", demo[::4])
     vector, frames = (
         experiment(*data, *QUICK, f"features={name}", "split=cv", "split.folds=2") for name in ("acoustic204", "mfcc38")
@@ -49,4 +50,6 @@ def test_importances_follow_each_fold_s_own_features(tmp_path, cache, demo):
     dataset = load_dataset(vector.data, Workspace(Cache(cache), 1))
     pairs = zip((vector, frames), dataset.folds, strict=True)
     folds = [evaluate(dataset, made, [fold], Runtime(workers=1))[0] for made, fold in pairs]
-    assert {"f0", "delta_delta"} <= family_importance(Results(dataset, vector, folds, folds[0].classifier)).keys()
+    results = Results(dataset, vector, folds, folds[0].classifier)
+    assert {"f0", "delta_delta"} <= family_importance(results).keys()
+    assert robustness_scores(results, 10)["clean"] > 0.2

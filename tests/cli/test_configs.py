@@ -1,14 +1,17 @@
 """Every file under conf/ is composed, and then run through the command line on a few clips."""
 
+import json
 from fnmatch import fnmatch
 
 import pytest
 import yaml
 from helpers import QUICK, compose, manifest, read_rows, train
 
-from emotune.api.composition import CONF
+from emotune.api.candidates import Candidates
+from emotune.api.composition import CONF, Composer
 from emotune.api.config import experiment_from
-from emotune.settings import flattened
+from emotune.search.portfolio import Portfolio
+from emotune.settings import build, flattened
 
 SHIPPED = sorted(path.relative_to(CONF).with_suffix("").as_posix() for path in CONF.glob("*/*.yaml"))
 MODELS = [name.removeprefix("model/") for name in SHIPPED if name.startswith("model/")]
@@ -16,7 +19,7 @@ MODELS = [name.removeprefix("model/") for name in SHIPPED if name.startswith("mo
 RUN_HERE = [
     name
     for name in SHIPPED
-    if not name.startswith(("data/", "transcriber/", "augmentation/", "trainer/gpu", "trainer/ddp"))
+    if not name.startswith(("data/", "transcriber/", "augmentation/", "portfolio/", "trainer/gpu", "trainer/ddp"))
 ]
 WORDS = ["scenario=words", "model.autoencoder.epochs=1", "model.autoencoder.code_units=16"]
 WHISPER = ["features.weights.name={whisper}", "features.layers=[1,1]"]
@@ -65,6 +68,12 @@ def choosing(name):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_it_composes_into_an_experiment(name):
     chosen = *choosing(name), *["features=mfcc38"] * ("autoencoder" in name)
+    if name.startswith("portfolio/"):
+        composer = Composer.of("auto")
+        candidates = Candidates(build(Portfolio, compose(name="auto")["portfolio"], ""), composer, [])
+        points = [point for family in candidates.portfolio.families for point in candidates.points(family, True)]
+        assert len({json.dumps(candidates.config(point)) for point in points}) == len(points)
+        return
     if name.startswith("augmentation/"):
         assert compose(*chosen)["augment"] and not compose(*chosen, "~augmentation")["augment"]
         return

@@ -61,6 +61,7 @@ def test_a_sweep_over_table_three_tries_the_default_first_and_best_yaml_repeats_
         *data,
         "search.trials=8",
         "hparams_search.initial_trials=4",
+        "search.selection=highest",
         "search.folds=2",
         "model.lstm_units=4",
         "logger=wandb",

@@ -5,8 +5,9 @@ import gc
 import json
 import threading
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
@@ -28,6 +29,9 @@ from emotune.settings import build
 from emotune.terminal import say
 
 BRIEF = ".workers.json"
+_JOB_NUMBERS = count()
+Launch = Callable[[int], Any]
+"""Runs the job of that number, and returns when it has ended."""
 LOCAL_LAUNCHERS = (".LocalLauncher", ".JoblibLauncher")
 
 
@@ -37,12 +41,47 @@ def plan_from(config: Config, space: Space, folder: Path, name: str) -> Plan:
         build(Method, config["hparams_search"], "hparams_search"),
     )
     return Plan(
-        settings, method, config["seed"], space.searched, space.defaults, space.pinned, space.configurator, folder, name
+        settings,
+        method,
+        config["seed"],
+        space.searched,
+        space.defaults,
+        space.pinned,
+        space.configurator,
+        folder,
+        name,
+        space.queue,
+        space.passes,
     )
 
 
+def launcher_of(
+    controller: DictConfig, compose: Composer, fixed: list[str], folder: Path, search: SearchSettings
+) -> Launch | None:
+    """None with Hydra's basic launcher."""
+    if controller.hydra.runtime.choices["hydra/launcher"] == "basic":
+        return None
+    if not (search.storage or controller.hydra.launcher._target_.endswith(LOCAL_LAUNCHERS)):
+        raise UserError(
+            "Jobs on several machines cannot share SQLite, whose locks fail on network file systems. "
+            "Set search.storage=postgresql://USER@HOST/DATABASE."
+        )
+    controller = copy.deepcopy(controller)
+    OmegaConf.set_readonly(controller.hydra, False)
+    jobs = str(folder / "jobs")
+    controller.hydra.sweep.dir = without_interpolation(jobs)
+    controller.hydra.mode = RunMode.MULTIRUN
+    controller.hydra.overrides.hydra.append(f"hydra.sweep.dir={literal(jobs)}")
+    # The launcher writes this config to disk, and a YAML file may have held a password.
+    controller.search.storage = None
+    launcher = Plugins.instance().instantiate_launcher(
+        config=controller, hydra_context=HydraContext(compose.loader, Callbacks()), task_function=run_job
+    )
+    return lambda number: launcher.launch([fixed], initial_job_idx=number)
+
+
 class LaunchedWorkers:
-    def __init__(self, launch: Callable[[int], Any], config: Config, space: Space, plan: Plan) -> None:
+    def __init__(self, launch: Launch, config: Config, space: Space, plan: Plan) -> None:
         self.launch, self.count, self.folder = launch, plan.settings.workers or 2, plan.folder
         self.brief = {
             "config": config,
@@ -50,34 +89,11 @@ class LaunchedWorkers:
             "ranges": space.ranges,
             "defaults": space.defaults,
             "pinned": space.pinned,
+            "queue": space.queue,
+            "passes": space.passes,
             "configurator": vars(space.configurator),
         }
         self.threads: list[threading.Thread] = []
-
-    @classmethod
-    def chosen_by(
-        cls, controller: DictConfig, compose: Composer, fixed: list[str], config: Config, space: Space, plan: Plan
-    ) -> Self | None:
-        """None with Hydra's basic launcher."""
-        if controller.hydra.runtime.choices["hydra/launcher"] == "basic":
-            return None
-        if not (plan.settings.storage or controller.hydra.launcher._target_.endswith(LOCAL_LAUNCHERS)):
-            raise UserError(
-                "Jobs on several machines cannot share SQLite, whose locks fail on network file systems. "
-                "Set search.storage=postgresql://USER@HOST/DATABASE."
-            )
-        controller = copy.deepcopy(controller)
-        OmegaConf.set_readonly(controller.hydra, False)
-        jobs = str(plan.folder / "jobs")
-        controller.hydra.sweep.dir = without_interpolation(jobs)
-        controller.hydra.mode = RunMode.MULTIRUN
-        controller.hydra.overrides.hydra.append(f"hydra.sweep.dir={literal(jobs)}")
-        # The launcher writes this config to disk, and a YAML file may have held a password.
-        controller.search.storage = None
-        launcher = Plugins.instance().instantiate_launcher(
-            config=controller, hydra_context=HydraContext(compose.loader, Callbacks()), task_function=run_job
-        )
-        return cls(lambda number: launcher.launch([fixed], initial_job_idx=number), config, space, plan)
 
     def alive(self) -> int:
         return sum(thread.is_alive() for thread in self.threads)
@@ -85,7 +101,7 @@ class LaunchedWorkers:
     def start(self, launch_id: str) -> None:
         """One job to a launch: a launcher returns when any of its jobs fails, and would hide the queued ones."""
         write_json(self.folder / BRIEF, self.brief | {"launch_id": launch_id})
-        self.threads.append(thread := threading.Thread(target=self._run, args=(len(self.threads),), daemon=True))
+        self.threads.append(thread := threading.Thread(target=self._run, args=(next(_JOB_NUMBERS),), daemon=True))
         thread.start()
 
     def _run(self, number: int) -> None:
@@ -103,7 +119,15 @@ def run_job(composed: DictConfig) -> None:
     folder = Path(HydraConfig.get().sweep.dir).parent
     brief = json.loads((folder / BRIEF).read_bytes())
     config, searched = brief["config"], distributions(brief["ranges"])
-    space = Space(searched, brief["defaults"], brief["pinned"], Configurator(**brief["configurator"]), brief["ranges"])
+    space = Space(
+        searched,
+        brief["defaults"],
+        brief["pinned"],
+        Configurator(**brief["configurator"]),
+        brief["ranges"],
+        brief["queue"],
+        brief["passes"],
+    )
     dataset = load_dataset(experiment_from(config).data, run_settings(config, config.keys()).workspace)
     gc.freeze()  # the collections between trials then pass over everything that was imported
     work(plan_from(config, space, folder, brief["name"]), dataset, brief["launch_id"])

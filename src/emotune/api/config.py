@@ -33,8 +33,10 @@ Config = dict[str, Any]
 
 GROUP_KEYS = (
     *("data", "test_data", "also", "scenario", "split", "audio", "transcriber", "features", "model"),
-    *("optimizer", "trainer", "callbacks", "lightning_module", "logger"),
+    *("optimizer", "trainer", "callbacks", "lightning_module", "logger", "ensemble"),
 )
+# What an entry of `ensemble` sets anew, beside its batch size.
+MEMBER_KEYS = ("audio", "augment", "features", "model", "optimizer", "trainer")
 PATH_KEYS = ("path", "root", "speakers")
 
 
@@ -115,20 +117,26 @@ def corpus_from(config: Config) -> Corpus:
     return build(Corpus, {key: value for key, value in config["data"].items() if key not in others}, "data")
 
 
-def experiment_from(config: Config) -> Experiment:
+def _branches(config: Config) -> list[BranchSettings]:
     run, audio = run_settings(config, config.keys()), build(AudioSettings, config["audio"], "audio")
     for augmentation in run.augment:
         parse(augmentation)
     parts = build(Model, config["model"], "model").branches(build(FeatureSet, config["features"], "features"))
-    branches = tuple(
+    speech = {"augment": run.augment, "per_speaker": run.per_speaker}
+    return [
         BranchSettings(
-            InputSettings(features, audio, run.augment, run.per_speaker)
-            if features.source == "audio"
-            else InputSettings(features, audio),
-            model,
+            InputSettings(own, audio, **speech if own.source == "audio" else {}), model, training_settings(config)
         )
-        for features, model in parts
-    )
+        for own, model in parts
+    ]
+
+
+def experiment_from(config: Config) -> Experiment:
+    branches = _branches(config)
+    for member in config["ensemble"]:
+        if unknown := member.keys() - {*MEMBER_KEYS, "data"}:
+            raise UserError(f"An entry of ensemble cannot set {unknown.pop()}. Its keys are {', '.join(MEMBER_KEYS)}.")
+        branches += _branches(config | member | {"data": config["data"] | member.get("data", {})})
     added = (build(Corpus, spec, f"also.{name}") for name, spec in config["also"].items())
     data = DataSettings(
         corpora=(corpus_from(config), *added),
@@ -136,11 +144,11 @@ def experiment_from(config: Config) -> Experiment:
         skip_bad=build(RowPolicy, _picked(config["data"], RowPolicy), "data").skip_bad,
         scenario=build(Scenario, config["scenario"], "scenario"),
         split=build(SplitSettings, config["split"], "split"),
-        audio=audio,
+        audio=build(AudioSettings, config["audio"], "audio"),
         transcriber=build(Transcriber, config["transcriber"], "transcriber") if config.get("transcriber") else None,
-        sources=frozenset(features.source for features, _ in parts),
+        sources=frozenset(branch.inputs.features.source for branch in branches),
     )
-    return Experiment(run.seed, data, branches, training_settings(config))
+    return Experiment(config["seed"], data, tuple(branches), training_settings(config))
 
 
 def _picked(config: Config, kind: type[Settings]) -> Config:

@@ -50,6 +50,14 @@ def sweep(data: Data = None, *overrides: str, **keys: Any) -> Run:
         return run_sweep(*request)
 
 
+def auto(data: Data = None, *overrides: str, **keys: Any) -> Run:
+    """Search features and models within `search.minutes`."""
+    from emotune.api.auto import run_auto
+
+    with _request("auto", data, overrides, keys) as request:
+        return run_auto(*request)
+
+
 def check(data: Data = None, *overrides: str, **keys: Any) -> Check:
     """Audit a corpus."""
     with _request("check", data, overrides, keys) as request:

@@ -66,6 +66,8 @@ class Space:
     configurator: Configurator
     ranges: dict[str, str]
     """`searched` as it was written."""
+    queue: Sequence[Params] = ()
+    passes: Sequence[Params] = ()
 
 
 def fixed_overrides(arguments: Sequence[str]) -> list[str]:

@@ -2,31 +2,112 @@
 
 import time
 import uuid
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
-from emotune.api.cluster import LaunchedWorkers, plan_from
+from omegaconf import DictConfig
+
+from emotune.api.cluster import Launch, LaunchedWorkers, launcher_of, plan_from
 from emotune.api.composition import Composer
 from emotune.api.config import Config, as_yaml, experiment_from, run_settings
 from emotune.api.defaults import suited_to_data
 from emotune.api.invocation import Invocation
 from emotune.api.run import Run
 from emotune.api.space import Space, fixed_overrides, read_space, repeatable
-from emotune.api.training import open_run
-from emotune.dataset.dataset import Dataset
+from emotune.api.training import OpenRun, open_run
+from emotune.evaluation.results import Results
 from emotune.report.run_folder import STUDY_FILES, SWEEP_RESULTS, begin_sweep, sweep_name
 from emotune.report.search_section import SearchRecord
 from emotune.report.tracking import Record
-from emotune.search.coordinator import Workers, search
+from emotune.search.assessment import assess_winners, gain_over
+from emotune.search.budget import Budget, testing_seconds
+from emotune.search.coordinator import FinishedStudy, Workers, search
 from emotune.search.importance import parameter_importance
 from emotune.search.local_workers import LocalWorkers
-from emotune.search.selection import assess_winners, winner
+from emotune.search.selection import best_supported, highest
+from emotune.search.settings import SearchSettings
 from emotune.search.study import Trial
-from emotune.settings import flattened
+from emotune.settings import build, flattened
 from emotune.terminal import say
+from emotune.training.setup import Runtime
 
-SEARCH_KEYS = ("search", "hparams_search")
+SEARCH_KEYS = ("search", "hparams_search", "portfolio")
+# The paper starts at random, keeps the highest score, and fits the winner as it was scored.
+PAPER_PROTOCOL = ("search.selection=highest", "search.start=random")
+
+
+@dataclass
+class OpenSweep:
+    run: OpenRun
+    name: str
+    launch: Launch | None
+    budget: Budget
+    seconds: float = 0
+    workers: int = 1
+
+    def search(self, config: Config, space: Space, reserve: Callable[[Sequence[Trial]], float]) -> list[FinishedStudy]:
+        """Ends early when only the seconds are left that `reserve` asks for, given the trials so far."""
+        started, dataset = time.perf_counter(), self.run.dataset
+        plan = plan_from(config, space, self.run.folder, self.name)
+        workers: Workers = (
+            LaunchedWorkers(self.launch, config, space, plan) if self.launch else LocalWorkers(plan, dataset)
+        )
+        identity = {
+            "space": {key: str(getattr(kind, "choices", kind)) for key, kind in space.searched.items()},
+            "data": {"the number of items": len(dataset.items), "the content's hash": dataset.fingerprint[:12]},
+            "settings": flattened(config),
+        }
+        self.workers = workers.count
+        try:
+            return search(plan, dataset, identity, workers, self._track, lambda done: self.budget.left < reserve(done))
+        finally:
+            self.seconds += time.perf_counter() - started
+
+    def testing_seconds(self, trial_seconds: float) -> float:
+        return testing_seconds(trial_seconds, len(self.run.dataset.folds), self.workers)
+
+    def finish(self, default: Config | None, winners: Sequence[Config], repeatable: str, record: SearchRecord) -> Run:
+        """`winners` has a config for each study. `default` is None if it could not be trained."""
+        experiments = [experiment_from(winner) for winner in winners]
+
+        def fit(runtime: Runtime) -> Results:
+            results = assess_winners(self.run.dataset, experiments, runtime)
+            if default:
+                record.extra.update(
+                    gain_over(experiment_from(default), experiments, results, replace(runtime, loggers=None))
+                )
+            return results
+
+        best = {key: value for key, value in winners[-1].items() if key not in SEARCH_KEYS}
+        return self.run.finish(best, fit, {"config.yaml": repeatable, "best.yaml": as_yaml(best)}, record)
+
+    def _track(self, part: str, trial: Trial) -> None:
+        summary = {"state": trial.state, "validation.uar": trial.score, "seconds": trial.seconds}
+        curve = [
+            {"epoch": n, "validation_score": score} for n, score in sorted(trial.latest.intermediate_values.items())
+        ]
+        self.run.session.send(Record(f"{part}-{trial.number}", trial.settings, summary, curve, self.name))
+
+
+@contextmanager
+def open_sweep(
+    config: Config, controller: DictConfig, compose: Composer, fixed: list[str], invocation: Invocation
+) -> Iterator[OpenSweep]:
+    settings = run_settings(config, SEARCH_KEYS)
+    folder = settings.output_folder().absolute()
+    continued = None if settings.overwrite else sweep_name(folder)
+    name = continued or f"{folder.name}-{uuid.uuid4().hex[:6]}"
+    search_settings = build(SearchSettings, config["search"], "search")
+    launch = launcher_of(controller, compose, fixed, folder, search_settings)
+    files, may_replace = (*SWEEP_RESULTS, *STUDY_FILES), settings.overwrite or bool(continued)
+    with open_run(config, settings, folder, files, invocation, may_replace) as run:
+        _ = run.dataset.folds  # a split that is refused must not cost an earlier study
+        if not continued:
+            begin_sweep(folder, name)
+        drop = ", and without overwrite=true" * settings.overwrite
+        say(f"To continue this sweep later, run the same command with output_dir={folder}{drop}")
+        yield OpenSweep(run, name, launch, Budget.of(search_settings.minutes, invocation.started))
 
 
 def run_sweep(compose: Composer, overrides: Sequence[str], invocation: Invocation) -> Run:
@@ -35,61 +116,30 @@ def run_sweep(compose: Composer, overrides: Sequence[str], invocation: Invocatio
     config, fixed = suited_to_data(controller, fixed, compose)
     if config["search"]["racing"] is False:  # the paper's protocol has no early stopping of any kind
         fixed = ["trainer.patience=null", *fixed]
+    if str(controller.hydra.runtime.choices.get("experiment")).startswith("paper"):
+        fixed = [*PAPER_PROTOCOL, *fixed]
     space = read_space(overrides, fixed, compose)
     config = space.configurator.config(space.defaults)
-    settings = run_settings(config, SEARCH_KEYS)
-    folder = settings.output_folder().absolute()
-    continued = None if settings.overwrite else sweep_name(folder)
-    plan = plan_from(config, space, folder, continued or f"{folder.name}-{uuid.uuid4().hex[:6]}")
-    launched = LaunchedWorkers.chosen_by(controller, compose, fixed, config, space, plan)
-    files, may_replace = (*SWEEP_RESULTS, *STUDY_FILES), settings.overwrite or bool(continued)
-    with open_run(config, settings, folder, files, invocation, may_replace) as run:
-        dataset = run.dataset
+    is_plain = config["search"]["selection"] == "highest"
+    with open_sweep(config, controller, compose, fixed, invocation) as sweep:
+        dataset = sweep.run.dataset
         for branch in experiment_from(config).branches:
             dataset.examples(branch.inputs)  # once, before the workers fork
-        if not continued:
-            begin_sweep(folder, plan.name)
-        drop = ", and without overwrite=true" * settings.overwrite
-        say(f"To continue this sweep later, run the same command with output_dir={folder}{drop}")
-        before = time.perf_counter()
-        workers: Workers = launched or LocalWorkers(plan, dataset)
-        studies = search(
-            plan,
-            dataset,
-            _identity(config, space, dataset),
-            workers,
-            lambda part, trial: run.session.send(_record(plan.name, part, trial)),
-        )
-        winners, final = [winner(study.trials) for study in studies], studies[-1]
-        best = space.configurator.config(winners[-1].settings)
-        best = {key: value for key, value in best.items() if key not in SEARCH_KEYS}
-        winning_row = next(row for row in final.rows if row["number"] == winners[-1].number)
-        seconds = time.perf_counter() - before
+
+        def reserve(trials: Sequence[Trial]) -> float:
+            return sweep.testing_seconds(trials[0].seconds + highest(trials).seconds)
+
+        studies = sweep.search(config, space, reserve)
+        chosen = [
+            highest(s.trials) if is_plain else best_supported(s.trials, s.held_out, dataset.task) for s in studies
+        ]
+        # Holding data back makes a trial cheaper, and never a model better.
+        whole = {} if is_plain or "data.train_size" not in space.searched else {"data.train_size": 1.0}
+        winners = [space.configurator.config(trial.settings | whole) for trial in chosen]
+        final = studies[-1]
+        importance = parameter_importance(final.trials)
         record = SearchRecord(
-            plan.name,
-            final.rows,
-            list(space.searched),
-            winning_row,
-            parameter_importance(final.trials),
-            workers.count,
-            seconds,
+            sweep.name, final.rows, list(space.searched), chosen[-1].number, importance, sweep.workers, sweep.seconds
         )
-        configs = {"config.yaml": as_yaml(repeatable(config, space)), "best.yaml": as_yaml(best)}
-        experiments = [plan.experiment_for(trial.settings) for trial in winners]
-        return run.finish(best, partial(assess_winners, dataset, experiments), configs, record)
-
-
-def _identity(config: Config, space: Space, dataset: Dataset) -> dict[str, dict[str, Any]]:
-    return {
-        "space": {key: str(getattr(kind, "choices", kind)) for key, kind in space.searched.items()},
-        "data": {"the number of items": len(dataset.items), "the content's hash": dataset.fingerprint[:12]},
-        "settings": flattened(config),
-    }
-
-
-def _record(sweep: str, part: str, trial: Trial) -> Record:
-    summary = {"state": trial.state, "validation.uar": trial.score, "seconds": trial.seconds}
-    curve = [
-        {"epoch": step, "validation_score": score} for step, score in sorted(trial.latest.intermediate_values.items())
-    ]
-    return Record(f"{part}-{trial.number}", trial.settings, summary, curve, sweep)
+        default = config if final.trials[0].number == 0 and final.trials[0].state == "complete" else None
+        return sweep.finish(default, winners, as_yaml(repeatable(config, space)), record)

@@ -3,14 +3,13 @@
 import gc
 import importlib
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from emotune.errors import FULL_DISK, UserError, suggestion
 
-STARTED = time.perf_counter()
 COMMANDS = {
+    "auto": "The best model in ten minutes:      emotune auto clips.csv",
     "train": "Train, evaluate, save and report:   emotune train clips.csv",
     "check": "Audit a corpus before training:     emotune check clips.csv",
     "sweep": "Search, then test the winner:       emotune sweep clips.csv search.trials=60",

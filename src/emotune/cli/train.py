@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 from emotune.api.invocation import Invocation, command_line
 from emotune.api.overrides import Arguments
 from emotune.cli.hydra_app import job_config, run_app
-from emotune.cli.main import STARTED, importing, plain_errors
+from emotune.cli.main import importing, plain_errors
 
 USAGE = """\
 emotune train clips.csv
@@ -36,7 +36,7 @@ overwrite=true    replace an earlier run's results there
 
 def run(arguments: list[str]) -> None:
     parsed = Arguments.parse(arguments)
-    invocation = Invocation(command_line("train", arguments), parsed.config_files, STARTED)
+    invocation = Invocation(command_line("train", arguments), parsed.config_files)
 
     def train(composed: DictConfig) -> float:
         return _train(composed, invocation)

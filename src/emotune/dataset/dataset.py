@@ -1,7 +1,7 @@
 """Checked items with their classes, splits and features."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,7 @@ from emotune.workspace import Workspace
 
 UNLABELLED = -1
 NO_ITEMS = np.zeros(0, np.int64)
-KEPT_FEATURE_SETS = 3
+KEPT_BYTES = 2**30
 
 
 @dataclass
@@ -40,6 +40,7 @@ class Dataset:
     was_transcribed: bool
     seconds: float = 0
     extracted: int = 0
+    _passes: list[InputSettings] = field(default_factory=list)
     _examples: dict[str, Examples] = field(default_factory=dict)
 
     @cached_property
@@ -93,11 +94,23 @@ class Dataset:
         speakers[is_apart] += len(self.items)
         return examples.centred_by_speaker(speakers)
 
+    def share_pass(self, inputs: InputSettings) -> None:
+        """From now on, features that are columns of these are taken from them."""
+        self._passes += [inputs] * (inputs not in self._passes)
+
     def _extracted(self, inputs: InputSettings) -> Examples:
+        for wide in self._passes:
+            if (
+                wide.features != inputs.features
+                and (wide.audio, wide.augment) == (inputs.audio, inputs.augment)
+                and (columns := wide.features.pinned().columns_of(inputs.features.pinned())) is not None
+            ):
+                whole = self._extracted(wide)
+                return replace(whole, layout=inputs.features.layout(), values=whole.values.take(columns, 1))
         key = fingerprint(describe(inputs.features), describe(inputs.audio), inputs.augment)
         if key not in self._examples:
             started = time.perf_counter()
-            while len(self._examples) >= KEPT_FEATURE_SETS:
+            while len(self._examples) > 1 and sum(own.values.nbytes for own in self._examples.values()) > KEPT_BYTES:
                 del self._examples[next(iter(self._examples))]
             examples, count = extract(
                 inputs.features.pinned(), inputs.audio, self.items, self._clips(inputs), self.workspace, inputs.augment

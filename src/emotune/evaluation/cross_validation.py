@@ -34,8 +34,17 @@ def setups_of(
     dataset: Dataset, experiment: Experiment, runtime: Runtime, test_items: np.ndarray = NO_ITEMS
 ) -> list[TrainingSetup]:
     """One for each branch."""
-    shared = dataset.labels, dataset.task, experiment.training, runtime, experiment.seed
-    return [TrainingSetup(dataset.examples(branch.inputs, test_items), *shared) for branch in experiment.branches]
+    return [
+        TrainingSetup(
+            dataset.examples(own.inputs, test_items),
+            dataset.labels,
+            dataset.task,
+            own.training,
+            runtime,
+            experiment.seed,
+        )
+        for own in experiment.branches
+    ]
 
 
 def cross_fit(

@@ -13,6 +13,7 @@ class BranchSettings:
 
     inputs: InputSettings
     model: Model
+    training: TrainingSettings
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,4 @@ class Experiment:
     data: DataSettings
     branches: tuple[BranchSettings, ...]
     training: TrainingSettings
+    """Its class weights calibrate the whole, and its number of members is that of every branch."""

@@ -1,7 +1,8 @@
 """How a run's test score holds up when the same clips are recorded worse."""
 
+from collections import defaultdict
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 import numpy as np
 
@@ -37,22 +38,29 @@ def robustness_scores(results: Results, most_clips: int) -> dict[str, float] | N
 
     None for a model that hears no speech. A transcript stays as it was.
     """
-    dataset, branches = results.dataset, results.experiment.branches
-    if not most_clips or not dataset.settings.reads("audio"):
+    if not most_clips or not results.experiment.data.reads("audio"):
         return None
     places = _balanced_sample(results.answers.labels, most_clips, results.experiment.seed)
     places = places[np.argsort(results.items[places])]
     items, labels = results.items[places], results.answers.labels[places]
-    versions = [_versions(dataset, branch.inputs, items) for branch in branches]
-    scores = {}
-    for number, name in enumerate(["clean", *CONDITIONS]):
-        predicted = np.zeros(len(items), int)
-        for result in results.folds:
-            if (is_own := np.isin(items, result.fold.held_out)).any():
-                examples = [own[number] if own else clean for own, clean in zip(versions, result.examples, strict=True)]
-                predicted[is_own] = _predicted(result, examples, items[is_own], results.is_stress_test)
-        scores[name] = uar(labels, predicted)
-    return scores
+    predicted = np.zeros((1 + len(CONDITIONS), len(items)), int)
+    by_inputs = defaultdict[tuple[InputSettings, ...], list[FoldResult]](
+        list
+    )  # the folds of a nested search may differ in their features
+    for result in results.folds:
+        by_inputs[
+            tuple(InputSettings(b.features, b.audio, (), b.per_speaker) for b in result.classifier.branches)
+        ].append(result)
+    for branches, folds in by_inputs.items():
+        if not (tested := [result for result in folds if np.isin(items, result.fold.held_out).any()]):
+            continue
+        sample = np.intersect1d(items, np.concatenate([result.fold.held_out for result in tested]))
+        versions = [_versions(results.dataset, inputs, sample) for inputs in branches]
+        for result, (number, answers) in product(tested, enumerate(predicted)):
+            is_own = np.isin(items, result.fold.held_out)
+            examples = [own[number] if own else clean for own, clean in zip(versions, result.examples, strict=True)]
+            answers[is_own] = _predicted(result, examples, items[is_own], results.is_stress_test)
+    return {name: uar(labels, answers) for name, answers in zip(["clean", *CONDITIONS], predicted, strict=True)}
 
 
 def _balanced_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -69,7 +77,7 @@ def _versions(dataset: Dataset, inputs: InputSettings, items: np.ndarray) -> lis
     chosen = [dataset.items[index] for index in items]
     found = inspect_recordings(chosen, inputs.audio, dataset.workspace)
     clips = [clip if isinstance(clip, ClipInfo) else None for clip in found]
-    every, _ = extract(inputs.features.pinned(), inputs.audio, chosen, clips, dataset.workspace, [*CONDITIONS.values()])
+    every, _ = extract(inputs.features, inputs.audio, chosen, clips, dataset.workspace, [*CONDITIONS.values()])
     speakers, versions = np.array([speaker or "" for speaker in dataset.splitter.speakers]), []
     for number in range(1 + len(CONDITIONS)):
         rows = np.flatnonzero(every.version == number)

@@ -22,7 +22,7 @@ MEASURED_CLIPS = 60
 
 
 def saved_model(results: Results) -> SavedModel:
-    dataset, settings = results.dataset, results.dataset.settings
+    dataset, settings = results.dataset, results.experiment.data
     familiarity = _familiarity(results) if settings.reads("audio") else None
     transcriber = settings.transcriber if settings.reads("text") else None
     if transcriber and dataset.was_transcribed:

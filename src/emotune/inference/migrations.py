@@ -48,13 +48,16 @@ def migrated_config(config: Spec) -> Spec:
         raise UserError(f"This config has format version {version}; this emotune reads {CONFIG_VERSION}. Upgrade it.")
     config = {
         "callbacks": {},
+        "ensemble": [],
         "lightning_module": None,
         "robustness_clips": 0,
         "report_figures": True,
     } | _with_version_1_settings(config)
     config["audio"] = _VERSION_1_AUDIO | config["audio"]
     if "search" in config:
-        config["search"] = {"contender": 1.0} | config["search"]
+        config["search"] = {"contender": 1.0, "minutes": None, "start": "random", "selection": "highest"} | config[
+            "search"
+        ]
     return config | {"format_version": CONFIG_VERSION}
 
 

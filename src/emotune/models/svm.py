@@ -44,7 +44,7 @@ class SVM(SolvedModel, frozen=True):
         if len(matrix) > MAX_KERNEL_ROWS:
             raise UserError(f"The RBF kernel takes at most {MAX_KERNEL_ROWS:,} examples. Use model.kernel=linear.")
         vectors = torch.from_numpy(matrix)
-        gram = _rbf(vectors, vectors, self.gamma).double().numpy()  # or each fit would convert it again
+        gram = rbf(vectors, vectors, self.gamma).double().numpy()  # or each fit would convert it again
         duals, intercepts = np.zeros((len(cs) * classes, len(matrix))), np.zeros(len(cs) * classes)
         for output, (c, label) in enumerate(product(cs, range(classes))):
             machine = SVC(C=c, kernel="precomputed").fit(gram, labels == label, weights)
@@ -62,10 +62,10 @@ class KernelBody(LinearBody):
         self.register_buffer("support", torch.zeros(0))
 
     def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
-        return _rbf(pool(self.layout, features, lengths), self.support, self.gamma) @ self.weight + self.bias
+        return rbf(pool(self.layout, features, lengths), self.support, self.gamma) @ self.weight + self.bias
 
 
-def _rbf(left: Tensor, right: Tensor, gamma: float) -> Tensor:
+def rbf(left: Tensor, right: Tensor, gamma: float) -> Tensor:
     return (
         (left @ right.T).mul_(2).sub_(left.square().sum(1, keepdim=True)).sub_(right.square().sum(1)).mul_(gamma).exp_()
     )

@@ -18,6 +18,7 @@ TITLES = {
     "Bigram": "words and word bigrams",
     "BiLSTMCNN": "BiLSTM-CNN",
     "Linear": "regularised linear classifier",
+    "KernelRidge": "kernel ridge classifier with an RBF kernel",
     "SVM": "support vector machine",
     "AutoencoderClassifier": "classifier on the code of a GRU autoencoder",
 }
@@ -51,7 +52,7 @@ def methods_paragraph(results: Results, metrics: Metrics) -> str:
         f"{f', by {speakers:,} speakers' * bool(speakers)}, "
         f"in {len(data['classes'])} classes ({_listed(data['classes'])}).",
         "Stress labels were derived from emotions or intents, as a proxy." * (metrics["protocol"]["labels"] == "proxy"),
-        *(_branch(branch, results) for branch in results.experiment.branches),
+        *(_branch(branch) for branch in results.experiment.branches),
         "The models' logits were weighted on validation data and summed." * (len(results.experiment.branches) > 1),
         _search(metrics),
         f"Performance was measured using {protocol(metrics)}; scaling, model selection and calibration used training "
@@ -67,8 +68,8 @@ def methods_paragraph(results: Results, metrics: Metrics) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _branch(branch: BranchSettings, results: Results) -> str:
-    inputs, model, training = branch.inputs, branch.model, results.experiment.training
+def _branch(branch: BranchSettings) -> str:
+    inputs, model, training = branch.inputs, branch.model, branch.training
     words = "Each text"
     if inputs.features.source == "audio":
         audio = inputs.audio

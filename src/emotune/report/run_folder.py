@@ -20,7 +20,7 @@ RESULTS = ("model", "config.yaml", "predictions.csv", "skipped.csv", "report.htm
 SWEEP_RESULTS = (*RESULTS, "best.yaml")
 # A sweep keeps changing these, so its name file vouches for them in place of a checksum.
 SWEEP_NAME = ".sweep"
-STUDY_FILES = ("trials.csv", "study.db", "study.db-journal", "jobs", ".locks", ".workers.json", SWEEP_NAME)
+STUDY_FILES = ("trials.csv", "study.db", "study.db-journal", "jobs", ".locks", ".trials", ".workers.json", SWEEP_NAME)
 # Users keep files of their own in folders of these names, which are left alone.
 SHARED_FOLDERS = {"figures", "tables"}
 LIGHTNING_FOLDER = "lightning"

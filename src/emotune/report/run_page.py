@@ -34,7 +34,7 @@ def write_report(
         plots["groups"] = figures.group_intervals(metrics["groups"], metrics["test"]["uar"])
     if search:
         plots["search"] = figures.best_so_far(search.rows, search.workers)
-        tables["winner"] = search.winner_table()
+        tables |= {"leaderboard": board} if (board := search.leaderboard()) else {"winner": search.winner_table()}
     page = render(
         "run.html",
         metrics=metrics,

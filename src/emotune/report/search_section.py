@@ -1,6 +1,6 @@
 """What a report says of a search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from emotune.report.exports import Table
@@ -30,10 +30,16 @@ class SearchRecord:
     rows: list[dict[str, Any]]
     """The trials of the search that chose the saved model."""
     keys: list[str]
-    winner: dict[str, Any]
+    winner_number: int
     importance: dict[str, float]
     workers: int
     seconds: float
+    extra: dict[str, Any] = field(default_factory=dict)
+    """What is learnt only in testing, such as the gain over the default."""
+
+    @property
+    def winner(self) -> dict[str, Any]:
+        return next(row for row in self.rows if row["number"] == self.winner_number)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -43,11 +49,30 @@ class SearchRecord:
             "uar": self.winner["value"],
             "default_uar": self.rows[0]["value"],
             "worker_seconds": round(self.workers * self.seconds, 1),
-        }
+        } | self.extra
 
     @property
     def counts(self) -> dict[str, int]:
         return {state: sum(row["state"] == state for row in self.rows) for state in ("complete", "pruned", "failed")}
+
+    def leaderboard(self) -> Table:
+        """Of `auto`'s candidates. Other searches have none."""
+        scored = sorted(
+            (row for row in self.rows if "ms" in row and row["value"] is not None), key=lambda row: -row["value"]
+        )
+        rows = [
+            [
+                f"{row['family']}: {row['candidate']}",
+                "yes" * row["augmented"],
+                percent(row["value"]),
+                f"{row['ms']:.0f}",
+                "yes" * row["is_used"],
+            ]
+            for row in scored
+        ]
+        return (
+            [["candidate", "altered copies", "validation UAR", "CPU ms an item", "in the model"], *rows] if rows else []
+        )
 
     def winner_table(self) -> Table:
         def shown(value: Any) -> str:

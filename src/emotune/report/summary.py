@@ -29,14 +29,29 @@ def protocol(metrics: Metrics) -> str:
     return split + (", with speakers never heard in training" if how["speaker_independent"] else "")
 
 
+def tuning_verdict(metrics: Metrics) -> str:
+    """Empty for a run without a search."""
+    if "gain" not in (search := metrics.get("search", {})):
+        return ""
+    if search["kept_default"]:
+        return "Tuning did not help: no trial clearly beat the default, so the default was kept."
+    gain, low, high = (100 * value for value in (search["gain"], *search["gain_ci"]))
+    verdict = "helped" if low > 0 else "hurt" if high < 0 else "made no clear difference"
+    return (
+        f"Tuning {verdict}: {gain:+.1f} points of UAR against the first trial's {percent(search['default_test_uar'])} "
+        f"on the same test items (paired 95% interval {low:+.1f} to {high:+.1f})."
+    )
+
+
 def headline(metrics: Metrics) -> str:
     test = metrics["test"]
     subject = "Against proxy labels only, the model" if metrics["protocol"]["labels"] == "proxy" else "The model"
     return (
-        f"{subject} recognises {percent(test['uar'])} of each class on average (UAR; 95% interval {interval(test)}, "
+        f"{tuning_verdict(metrics)} {subject} recognises {percent(test['uar'])} of each class on average "
+        f"(UAR; 95% interval {interval(test)}, "
         f"over {test['uar_ci_over']}). The majority class alone scores {percent(test['majority']['uar'])}. "
         f"It was tested on {test['items']:,} items, using {protocol(metrics)}."
-    )
+    ).lstrip()
 
 
 def cautions(metrics: Metrics) -> list[str]:
@@ -66,6 +81,11 @@ def cautions(metrics: Metrics) -> list[str]:
         "elsewhere. Chance does not explain that gap."
         for gap in metrics["gaps"]
     ]
+    if (centring := metrics.get("search", {}).get("per_speaker_gain")) is not None:
+        gaps.append(
+            f"per_speaker=true would change the validation UAR by {100 * centring:+.1f} points. It needs several clips "
+            "of each new speaker, so it was left off."
+        )
     findings = [finding["message"] for finding in metrics["findings"]]
     return [*(note for note, applies in notes.items() if applies), *metrics["notes"], *findings, *gaps]
 
@@ -112,6 +132,8 @@ def print_summary(metrics: Metrics, folder: Path) -> None:
         print(f"UAR by {column}: " + ", ".join(f"{value} {percent(own['uar'])}" for value, own in values.items()))
     if robustness := metrics.get("robustness"):
         print("UAR on a sample, with simulated damage: " + ", ".join(f"{k} {v:.0%}" for k, v in robustness.items()))
+    if verdict := tuning_verdict(metrics):
+        print(verdict)
     for note in cautions(metrics):
         print(note)
     if loop := metrics["run"].get("loop"):

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from emotune.dataset.dataset import Dataset
 from emotune.errors import UserError
+from emotune.search.held_out import HeldOut
 from emotune.search.settings import Plan
 from emotune.search.storage import open_storage
 from emotune.search.study import MAX_ATTEMPTS, SharedStudy, Trial
@@ -33,13 +34,21 @@ class FinishedStudy:
     trials: list[Trial]
     rows: list[dict[str, Any]]
     """As in `trials.csv`."""
+    held_out: HeldOut
 
 
 def search(
-    plan: Plan, dataset: Dataset, identity: dict[str, Any], workers: Workers, on_trial: Callable[[str, Trial], None]
+    plan: Plan,
+    dataset: Dataset,
+    identity: dict[str, Any],
+    workers: Workers,
+    on_trial: Callable[[str, Trial], None],
+    is_out_of_time: Callable[[Sequence[Trial]], bool],
 ) -> list[FinishedStudy]:
+    """`is_out_of_time` is asked, with the last study's trials, once every study has a complete one."""
+    parts = searched_parts(plan.settings.folds, dataset)
     with open_storage(plan.settings.storage, plan.folder, plan.name) as storage:
-        studies = [SharedStudy(storage, plan, part) for part in searched_parts(plan, dataset)]
+        studies = [SharedStudy(storage, plan, part) for part in parts]
         if (plan.folder / TABLE_FILE).exists() and not any(study.trials() for study in studies):
             raise UserError(
                 f"{plan.folder} holds trials that its study lacks. Give the search.storage that the sweep began with, "
@@ -49,21 +58,32 @@ def search(
             study.begin(identity)
         try:
             with storage.locked(COORDINATOR_LOCK):
-                _supervise(studies, workers, on_trial)
+                _supervise(studies, workers, on_trial, is_out_of_time)
         finally:
             workers.stop()
         write_trials(studies)
-        return [FinishedStudy(study.finished(), study.rows()) for study in studies]
+        return [
+            FinishedStudy(study.finished(), study.rows(), parts[study.part].held_out(dataset, plan.folder, study.part))
+            for study in studies
+        ]
 
 
-def _supervise(studies: Sequence[SharedStudy], workers: Workers, on_trial: Callable[[str, Trial], None]) -> None:
+def _supervise(
+    studies: Sequence[SharedStudy],
+    workers: Workers,
+    on_trial: Callable[[str, Trial], None],
+    is_out_of_time: Callable[[Sequence[Trial]], bool],
+) -> None:
     seen = {(study.part, trial.number) for study in studies for trial in study.finished()}
     total = sum(max(study.plan.trial_count, len(study.trials())) for study in studies)
     launch_id, fruitless_starts = uuid.uuid4().hex, 0
-    if seen:
+    answered = {study.part for study in studies if any(trial.state == "complete" for trial in study.trials())}
+    if seen and not studies[0].plan.queue:
         say(f"Continuing after {len(seen)} of {total} trials.")
     with progress("Searching", total, len(seen)) as advance:
         while len(seen) < total:
+            if len(answered) == len(studies) and is_out_of_time(studies[-1].finished()):
+                break
             for _ in range(min(workers.count - workers.alive(), sum(study.unclaimed() for study in studies))):
                 if (fruitless_starts := fruitless_starts + 1) > (MAX_ATTEMPTS + 2) * workers.count:
                     raise UserError(
@@ -74,6 +94,7 @@ def _supervise(studies: Sequence[SharedStudy], workers: Workers, on_trial: Calla
             for study in studies:
                 trials = study.finished()
                 best = max((trial.score or 0 for trial in trials if trial.state == "complete"), default=0)
+                answered.update(study.part for trial in trials if trial.state == "complete")
                 for trial in trials:
                     if (study.part, trial.number) not in seen:
                         seen.add((study.part, trial.number))

@@ -1,7 +1,7 @@
 """The search methods. Each is an Optuna sampler, so that all share one study, one resume path and one report."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,7 @@ from emotune.errors import UserError
 from emotune.search.distributions import grid, is_ladder, nearest
 from emotune.settings import Count, Rate, Settings
 
-RANDOM_DRAWS = 100
+RANDOM_DRAWS, VARIED_KEYS = 100, 2
 
 History = Sequence[tuple[dict[str, Any], float | None]]
 """Each trial's parameters and its last score; None while it runs."""
@@ -22,7 +22,7 @@ History = Sequence[tuple[dict[str, Any], float | None]]
 
 class Method(Settings, frozen=True, kw_only=True):
     initial_trials: Count = 10
-    """Drawn at random, before the surrogate has anything to learn from."""
+    """Made before the surrogate has anything to learn from."""
 
     def sampler(self, seed: int) -> BaseSampler:
         raise NotImplementedError
@@ -67,8 +67,11 @@ class Proposer:
     # Past this many trials, the surrogate is fitted to the best half of them and the latest, so its cost stays level.
     MEMORY = 150
 
-    def __init__(self, method: Method, space: dict[str, BaseDistribution], seed: int) -> None:
-        self.method, self.given, self.seed = method, space, seed
+    def __init__(
+        self, method: Method, space: dict[str, BaseDistribution], seed: int, start: dict[str, Any] | None = None
+    ) -> None:
+        """With a `start`, the first trials vary it instead of being drawn from the whole space."""
+        self.method, self.given, self.seed, self.start = method, space, seed, start
         # Numeric choices such as 2, 4, 8 have an order that a surrogate can use, so it sees their ranks.
         self.ladders = {key: sorted(kind.choices) for key, kind in space.items() if is_ladder(kind)}  # type: ignore[attr-defined]
         self.space = space | {key: IntDistribution(0, len(rungs) - 1) for key, rungs in self.ladders.items()}
@@ -92,9 +95,22 @@ class Proposer:
         if is_informed and (params := self._ask(self._reseeded(seed), scored)) not in tried:
             return params
         drawn = (self._ask(random, ()) for _ in range(RANDOM_DRAWS))
-        if untried := next((params for params in chain(drawn, grid(self.given)) if params not in tried), None):
+        nearby = self._near_start(random, seed) if number < self.method.initial_trials else ()
+        if untried := next((params for params in chain(nearby, drawn, grid(self.given)) if params not in tried), None):
             return untried
         raise UserError("Nearly every point of the space has been tried. Lower search.trials.")
+
+    def _near_start(self, sampler: BaseSampler, seed: int) -> Iterator[dict[str, Any]]:
+        """Two keys are drawn anew. In a large space nearly every point that differs in all of them fails to learn."""
+        if self.start is None or len(self.given) <= 2 * VARIED_KEYS or isinstance(self.method, Random):
+            return
+        start, random = (
+            {key: nearest(kind, self.start[key]) for key, kind in self.given.items()},
+            np.random.default_rng(seed),
+        )
+        for _ in range(RANDOM_DRAWS):
+            drawn = self._ask(sampler, ())
+            yield start | {key: drawn[key] for key in random.choice(list(start), VARIED_KEYS, replace=False).tolist()}
 
     def _within(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """The default may lie outside the space. A number can stand at the nearest value, but a name has none."""

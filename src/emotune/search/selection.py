@@ -1,28 +1,78 @@
-"""Choosing a search's winner, and testing it."""
+"""Choosing among trials whose scores are noisy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from emotune.dataset.dataset import Dataset
+import numpy as np
+
 from emotune.errors import UserError
-from emotune.evaluation.experiment import Experiment
-from emotune.evaluation.protocol import evaluate, final_classifier
-from emotune.evaluation.results import Results
+from emotune.search.held_out import HeldOut
 from emotune.search.study import Trial
-from emotune.training.setup import Runtime
+from emotune.tasks.task import Task
+
+# Standard errors by which a trial must beat the default. The best of dozens of equally good trials leads by about two.
+EVIDENCE = 2.0
+MIN_GROUPS, MAX_BLOCKS = 3, 40
+# Losses within this share of one another are a tie. Within a family, where luck is most of any difference, it is wider.
+TIE, FAMILY_TIE = 0.01, 0.05
 
 
-def winner(trials: Sequence[Trial]) -> Trial:
-    if not (complete := [trial for trial in trials if trial.state == "complete"]):
-        raise UserError("No trial ran to its end; trials.csv says why. Raise search.trials, or mend the space.")
-    return max(complete, key=lambda trial: (trial.score, -trial.number))
+def complete(trials: Sequence[Trial]) -> list[Trial]:
+    if not (finished := [trial for trial in trials if trial.state == "complete"]):
+        raise UserError("No trial ran to its end; trials.csv says why. Allow more trials or time, or mend the space.")
+    return finished
 
 
-def assess_winners(dataset: Dataset, winners: Sequence[Experiment], runtime: Runtime) -> Results:
-    """Each test fold meets only the winner of the search that never saw it. The last winner is the one to save."""
-    *by_fold, experiment = winners
-    results = evaluate(dataset, experiment, dataset.folds, runtime)
-    classifier = final_classifier(dataset, experiment, results, runtime)
-    for index, own in enumerate(by_fold):
-        if own != experiment:
-            (results[index],) = evaluate(dataset, own, [dataset.folds[index]], runtime)
-    return Results(dataset, experiment, results, classifier)
+def highest(trials: Sequence[Trial]) -> Trial:
+    return max(complete(trials), key=lambda trial: (trial.score, -trial.number))
+
+
+def best_supported(trials: Sequence[Trial], held_out: HeldOut, task: Task, evidence: float = EVIDENCE) -> Trial:
+    """The trial whose gain over the default has the highest lower bound. The default's own bound is zero."""
+    default, *_ = finished = complete(trials)
+    if default.number:
+        return highest(trials)
+    # A jackknife over speakers or, with too few of them, over items.
+    groups = np.unique(held_out.groups, return_inverse=True)[1]
+    blocks = (groups if groups.max() + 1 >= MIN_GROUPS else np.arange(len(groups))) % MAX_BLOCKS
+    kept = [np.ones(len(blocks), bool), *(blocks != block for block in np.unique(blocks))]
+    scores = np.array(
+        [
+            [task.objective(held_out.labels[own], logits[own]) for own in kept]
+            for logits in (held_out.logits(t.number) for t in finished)
+        ]
+    )
+    gains = scores - scores[0]
+    errors = gains[:, 1:].std(1) * np.sqrt(len(kept) - 2)
+    return finished[int(np.argmax(gains[:, 0] - evidence * errors))]
+
+
+def best_ensemble(families: Sequence[Sequence[Trial]], held_out: HeldOut, task: Task) -> list[Trial]:
+    """At most one trial of each family, by forward selection on the loss, which is steadier than UAR.
+
+    In a tie the earlier trial of a family wins, and so does the earlier family: list the cheaper first.
+    """
+    logits = {trial.number: _standardised(held_out.logits(trial.number)) for family in families for trial in family}
+
+    def least_loss(options: Mapping[int, np.ndarray], tie: float = TIE) -> tuple[int, float]:
+        losses = {number: task.tempered_loss(held_out.labels, own, 1) for number, own in options.items()}
+        return next((number, loss) for number, loss in losses.items() if loss <= min(losses.values()) * (1 + tie))
+
+    left = [
+        least_loss({trial.number: logits[trial.number] for trial in family}, FAMILY_TIE)[0]
+        for family in families
+        if family
+    ]
+    chosen, total, reached = [], np.zeros(()), np.inf
+    while left:
+        number, loss = least_loss({number: total + logits[number] for number in left})
+        if loss > reached * (1 - TIE):
+            break
+        chosen.append(left.pop(left.index(number)))
+        total, reached = total + logits[number], loss
+    trials = {trial.number: trial for family in families for trial in family}
+    return [trials[number] for number in chosen]
+
+
+def _standardised(logits: np.ndarray) -> np.ndarray:
+    centred = logits - logits.mean(1, keepdims=True)
+    return centred / (centred.std() + 1e-12)

@@ -1,9 +1,10 @@
 """What a search is told."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from optuna.distributions import BaseDistribution
 
@@ -11,11 +12,14 @@ from emotune.dataset.splits import Folds
 from emotune.evaluation.experiment import Experiment
 from emotune.search.distributions import Params, grid
 from emotune.search.methods import Method
-from emotune.settings import Count, Settings, Share
+from emotune.settings import Count, Positive, Settings, Share
 
 
 class SearchSettings(Settings, frozen=True):
     trials: Count
+    minutes: Positive | None
+    start: Literal["default", "random"]
+    selection: Literal["evidence", "highest"]
     folds: Folds
     racing: bool
     checkpoints: tuple[Count, ...]
@@ -41,10 +45,16 @@ class Plan:
     folder: Path
     name: str
     """Tells this sweep from others in a shared database."""
+    queue: Sequence[Params] = ()
+    """If there are any, these points are tried, in place of the method's."""
+    passes: Sequence[Params] = ()
+    """Points whose features hold those of others."""
 
     @cached_property
     def trial_count(self) -> int:
         """No point is tried twice, so a small space ends the search early."""
+        if self.queue:
+            return len(self.queue)
         points = list(grid(self.space))
         return (
             min(self.settings.trials, len(points) + (self.defaults not in points)) if points else self.settings.trials

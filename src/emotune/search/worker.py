@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from emotune.errors import FULL_DISK, UserError
 from emotune.files import write_csv
 from emotune.parallel import single_threaded
 from emotune.search.distributions import Params
+from emotune.search.held_out import HeldOut
 from emotune.search.methods import Proposer
 from emotune.search.objective import cross_validate
 from emotune.search.racing import Race
@@ -36,14 +38,18 @@ class Part(NamedTuple):
     folds: list[Fold]
     test_items: np.ndarray
 
+    def held_out(self, dataset: Dataset, folder: Path, name: str) -> HeldOut:
+        items = np.concatenate([fold.held_out for fold in self.folds])
+        return HeldOut(folder, name, dataset.labels[items], dataset.splitter.groups[items])
 
-def searched_parts(plan: Plan, dataset: Dataset) -> dict[str, Part]:
+
+def searched_parts(folds: int, dataset: Dataset) -> dict[str, Part]:
     """Every test fold has a study and, when there are several, one more chooses the saved model."""
     outer = {FINAL: dataset.folds[0]}
     if len(dataset.folds) > 1:
         everything = Fold(dataset.splitter.trainable, NO_ITEMS)
         outer = {f"fold{index}": fold for index, fold in enumerate(dataset.folds)} | {FINAL: everything}
-    divide = partial(dataset.splitter.validation_folds, count=plan.settings.folds, official=False)
+    divide = partial(dataset.splitter.validation_folds, count=folds, official=False)
     return {name: Part(divide(fold), fold.held_out) for name, fold in outer.items()}
 
 
@@ -52,17 +58,27 @@ def work(plan: Plan, dataset: Dataset, launch_id: str) -> None:
         with storage.locked("claim"):  # so that no other worker's test is taken for the coordinator
             return storage.is_locked(COORDINATOR_LOCK)
 
-    parts = searched_parts(plan, dataset)
+    parts = searched_parts(plan.settings.folds, dataset)
+    near = plan.defaults if plan.settings.start == "default" else None
+    for point in plan.passes:
+        for branch in plan.experiment_for(point).branches:
+            dataset.share_pass(branch.inputs)
     with open_storage(plan.settings.storage, plan.folder, plan.name) as storage, single_threaded():
         studies = [SharedStudy(storage, plan, name) for name in parts]
-        for study, part in zip(studies, parts.values(), strict=True):
-            runner = _TrialRunner(study, Proposer(plan.method, plan.space, plan.seed), dataset, part)
-            while is_wanted() and not common_fault(study) and study.run_next(launch_id, runner.propose, runner.score):
-                write_trials(studies)
-                gc.collect()  # Lightning's trainer and module refer to each other, and hold the weights
+        runners = [
+            _TrialRunner(study, Proposer(plan.method, plan.space, plan.seed, near), dataset, part)
+            for study, part in zip(studies, parts.values(), strict=True)
+        ]
+        while runners and is_wanted():
+            runner = min(runners, key=lambda own: len(own.study.trials()))  # so that a time limit finds all alike
+            if common_fault(runner.study) or not runner.study.run_next(launch_id, runner.propose, runner.score):
+                runners.remove(runner)
+                continue
+            write_trials(studies)
+            gc.collect()  # Lightning's trainer and module refer to each other, and hold the weights
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _TrialRunner:
     study: SharedStudy
     proposer: Proposer
@@ -73,6 +89,8 @@ class _TrialRunner:
         defaults, history = self.study.plan.defaults, self.study.history()
         if not any(params == defaults for params, _ in history):  # the first trial may not have been recorded yet
             history = [(defaults, None), *history]
+        if number and (queue := self.study.plan.queue):
+            return next(point for point in queue if all(point != params for params, _ in history))
         return self.proposer.propose(number, history) if number else defaults
 
     def score(self, running: optuna.Trial, number: int, params: Params) -> float:
@@ -87,7 +105,10 @@ class _TrialRunner:
         )
         ending: Exception | None = None
         try:
-            score = cross_validate(self.dataset, plan.experiment_for(params), *self.part, race)
+            # One network a fold ranks the other keys as an ensemble would, in a fraction of the time.
+            members = params.get("trainer.members", 1)
+            score, logits = cross_validate(self.dataset, plan.experiment_for(params), *self.part, race, members)
+            self.part.held_out(self.dataset, plan.folder, self.study.part).keep(number, logits)
         except optuna.TrialPruned as pruned:
             ending = pruned
         except Exception as error:  # whatever one trial does, the sweep goes on

@@ -15,6 +15,7 @@ from emotune.terminal import progress
 from emotune.training.autoencoding import fit_autoencoded
 from emotune.training.dispatch import fit_together
 from emotune.training.isolation import isolated
+from emotune.training.kernels import fit_kernel_ridge
 from emotune.training.neural import fit_networks
 from emotune.training.setup import Choice, Fit, Pruner, TrainingFold, TrainingSetup
 from emotune.training.solved import fit_solved
@@ -25,6 +26,7 @@ FOLDS_BEFORE_PRUNING = 2
 
 fit_together.register(fit_networks)
 fit_together.register(fit_solved)
+fit_together.register(fit_kernel_ridge)
 fit_together.register(fit_autoencoded)
 
 
@@ -72,9 +74,10 @@ def _stacks(model: Model, setup: TrainingSetup) -> bool:
 def _fit_pruned(model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold], pruner: Pruner) -> list[Fit]:
     if _stacks(model, setup):
         return fit_together(model, setup, folds, pruner)
+    if 0 not in pruner.steps or len(folds) <= FOLDS_BEFORE_PRUNING:
+        return fit_together(model, setup, folds, None)
     fits = fit_together(model, setup, folds[:FOLDS_BEFORE_PRUNING], None)
-    if 0 in pruner.steps and len(folds) > len(fits):
-        pruner.judge(0, [fit.logits for fit in fits])
+    pruner.judge(0, [fit.logits for fit in fits])
     return fits + fit_together(model, setup, folds[FOLDS_BEFORE_PRUNING:], None)
 
 

@@ -68,7 +68,8 @@ class RuleOptimizer(torch.optim.Optimizer):
         for parameter, gradient in zip(group["params"], gradients, strict=True):
             if gradient is None:
                 continue
-            rows, per_member = everyone, 1
+            rows: Any = everyone
+            per_member = 1
             if gradient.is_sparse:
                 gradient = gradient.coalesce()
                 places = native(gradient.indices())  # a stack's embedding has two sparse dimensions, torch's one

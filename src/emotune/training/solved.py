@@ -54,14 +54,29 @@ def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
     network.take(network.state_dict() | {f"body.{name}": value for name, value in (path | fixed).items()})
     if not len(fold.validation):
         return Fit(network.member(0), {"c": cs[0]})
-    shown = fold.train[:: 1 + len(fold.train) // 500]  # a sample is enough to draw the training curve
     logits, on_training = (
-        np.hsplit(score_items(network, examples, [items])[0], len(cs)) for items in (fold.validation, shown)
+        np.hsplit(score_items(network, examples, [items])[0], len(cs)) for items in (fold.validation, shown_items(fold))
     )
+    return chosen_on_validation(setup, fold, cs, logits, on_training)
+
+
+def shown_items(fold: TrainingFold) -> np.ndarray:
+    """A sample is enough to draw the training curve."""
+    return fold.train[:: 1 + len(fold.train) // 500]
+
+
+def chosen_on_validation(
+    setup: TrainingSetup,
+    fold: TrainingFold,
+    cs: Sequence[float],
+    logits: Sequence[np.ndarray],
+    on_training: Sequence[np.ndarray],
+) -> Fit:
+    """From each C's logits for the validation items and for `shown_items`."""
     curve = [
         {
             "c": c,
-            "train_score": setup.score(shown, on_training[place]),
+            "train_score": setup.score(shown_items(fold), on_training[place]),
             "validation_score": setup.score(fold.validation, logits[place]),
             "validation_loss": setup.task.tempered_loss(
                 setup.labels[fold.validation], logits[place], setup.settings.trainer.balance

@@ -1,0 +1,19 @@
+defaults:
+  - sweep
+  - portfolio: default
+  - _self_
+  - override space: none
+  - override split: auto
+  - override scenario: auto
+
+search:
+  minutes: 10
+  racing: false
+
+audio:
+  window_seconds: 10.0
+  normalize: true
+robustness_clips: 40
+
+hydra:
+  mode: MULTIRUN

@@ -1,0 +1,3 @@
+_target_: emotune.models.kernel_ridge.KernelRidge
+c: null  # chosen on validation data
+gamma: 0.5

@@ -1,0 +1,220 @@
+"""`auto`: a sweep over a portfolio, one family of candidates at a time, for as long as the budget lasts."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from emotune.api.candidates import KEYS, Candidates, repeatable
+from emotune.api.composition import Composer
+from emotune.api.config import Config, as_yaml, experiment_from
+from emotune.api.defaults import suited_to_data
+from emotune.api.extraction_cost import amounts, measured_seconds, worker_count
+from emotune.api.invocation import Invocation
+from emotune.api.run import Run
+from emotune.api.space import fixed_overrides
+from emotune.api.sweeping import OpenSweep, open_sweep
+from emotune.dataset.settings import InputSettings
+from emotune.errors import UserError
+from emotune.features.encoder import Encoder
+from emotune.features.feature_set import Source
+from emotune.models.svm import MAX_KERNEL_ROWS
+from emotune.report.search_section import SearchRecord
+from emotune.search.coordinator import FinishedStudy
+from emotune.search.distributions import Params
+from emotune.search.objective import per_speaker_gain
+from emotune.search.portfolio import Family, Portfolio
+from emotune.search.selection import best_ensemble, complete
+from emotune.search.study import Trial
+from emotune.search.worker import FINAL, searched_parts
+from emotune.settings import Seconds, build
+from emotune.terminal import say
+
+CHOSEN_HERE = ("features", "model", "experiment", "ensemble")
+# The damaged versions of a sample of test clips, which the report scores.
+ROBUSTNESS_CONDITIONS = 5
+# A pass is not even loaded when it is expected to take this many times the seconds that are left.
+HOPELESS = 1.5
+# Before a pass this long, the best model so far is saved.
+LONG_PASS: Seconds = 120
+
+
+def run_auto(compose: Composer, overrides: Sequence[str], invocation: Invocation) -> Run:
+    for override in overrides:
+        if override.lstrip("+~").startswith(CHOSEN_HERE) or not fixed_overrides([override]):
+            raise UserError(f"auto chooses the features and the model itself. For {override}, use train or sweep.")
+    controller = compose(overrides)
+    config, fixed = suited_to_data(controller, overrides, compose)
+    candidates = Candidates(build(Portfolio, config["portfolio"], "portfolio"), compose, fixed)
+    with open_sweep(config, controller, compose, fixed, invocation) as sweep:
+        auto = _Auto(sweep, config, candidates)
+        try:
+            auto.explore()
+        except KeyboardInterrupt:
+            if not auto.studies:
+                raise
+            say("\nInterrupted. The best model so far is being tested and saved; press Ctrl-C again to stop at once.")
+            auto.collect()
+        return auto.finish()
+
+
+@dataclass
+class _Auto:
+    sweep: OpenSweep
+    config: Config
+    candidates: Candidates
+    queue: list[Params] = field(default_factory=list)
+    studies: list[FinishedStudy] = field(default_factory=list)
+    pass_seconds: dict[str, Seconds] = field(default_factory=dict)
+    """For one version of every item, on all cores."""
+    slowness: float = 1.0
+    """Of this machine, against the portfolio's costs."""
+
+    def explore(self) -> None:
+        families = self._families()
+        last = {family.source: name for name, family in families.items()}
+        for name in last.values():
+            self._try(name, False, self.candidates.points(name, False)[:1])
+        served: set[Source] = set()
+        for name, family in families.items():
+            if not (family.is_fallback and family.source in served) and self._offer(name):
+                served.add(family.source)
+
+    def _families(self) -> dict[str, Family]:
+        dataset = self.sweep.run.dataset
+        texts = [item.text for item in dataset.items]
+        has_words = all(texts) and len(set(texts)) > len(texts) / 4  # not the same few sentences in every class
+        sources = {*dataset.settings.sources, *["text"] * has_words}
+        families = self.candidates.portfolio.families.items()
+        found = {n: f for n, f in families if f.source in sources and dataset.settings.scenario.target in f.targets}
+        if not found:
+            raise UserError("The portfolio has no family for this data. Use emotune train or sweep.")
+        return found
+
+    def _offer(self, name: str) -> bool:
+        """Tries a family if its pass fits the time that is left, with its augmentation if that fits too."""
+        family, inputs = self.candidates.portfolio.families[name], self._inputs(self.candidates.widest(name, True))
+        if self._expected(family) * self.slowness > HOPELESS * self._spare() or not self._fetched(family, inputs):
+            return False
+        dataset, copies = self.sweep.run.dataset, len(inputs.augment)
+        seconds, lacking = measured_seconds(dataset, inputs)
+        if lacking > 0.5:
+            self.pass_seconds[name], self.slowness = seconds, seconds / self._expected(family)
+        each_copy = (
+            max(seconds, self.pass_seconds.get(name, 0)) if lacking > 0.5 else self._expected(family) * self.slowness
+        )
+        spare = self._spare() - self._reporting(name) - self._fitting()
+        if seconds > spare:
+            return False
+        is_augmented = bool(copies) and seconds + copies * (each_copy + self._fitting()) < spare
+        if seconds + is_augmented * copies * each_copy > LONG_PASS and self.sweep.budget.left > 0:
+            self.finish(is_final=False)
+        rows = len(dataset.items) * (1 + is_augmented * copies)
+        points = self.candidates.points(name, is_augmented)
+        self._try(name, is_augmented, [p for p in points if rows <= MAX_KERNEL_ROWS / 4 or not self._has_kernel(p)])
+        return True
+
+    def _fetched(self, family: Family, inputs: InputSettings) -> bool:
+        if not isinstance(inputs.features, Encoder) or inputs.features.weights.is_on_disk():
+            return True
+        weights = inputs.features.weights
+        say(f"Downloading {weights.name}" + (f" ({family.download_gb:g} GB) ..." if family.download_gb else " ..."))
+        try:
+            with self.sweep.budget.paused():
+                weights.folder()
+        except UserError as error:
+            say(f"{error} Going on without it.")
+            return False
+        return True
+
+    def _try(self, name: str, is_augmented: bool, points: Sequence[Params]) -> None:
+        dataset, started = self.sweep.run.dataset, time.perf_counter()
+        say(f"Trying {name}{', with altered copies' * is_augmented} ({max(self.sweep.budget.left, 0):.0f} s left)")
+        inputs, before = self._inputs(self.candidates.widest(name, is_augmented)), dataset.extracted
+        dataset.share_pass(inputs)
+        dataset.examples(inputs)
+        if (computed := dataset.extracted - before) > len(dataset.items) / 2:
+            self.pass_seconds[name] = (time.perf_counter() - started) * len(dataset.items) / computed
+        earlier = [trial.settings for study in self.studies for trial in study.trials]  # of a sweep that is continued
+        for point in (*earlier, *points):
+            self.queue += [point] * (point not in self.queue)
+        self.studies = self.sweep.search(self.config, self.candidates.space(self.queue), self._reserve)
+
+    def collect(self) -> None:
+        """Takes in the trials that finished before an interruption."""
+        self.studies = self.sweep.search(self.config, self.candidates.space(self.queue), lambda _: float("inf"))
+
+    def _inputs(self, point: Params) -> InputSettings:
+        return experiment_from(self.candidates.config(point)).branches[0].inputs
+
+    def _has_kernel(self, point: Params) -> bool:
+        return "gamma" in self.candidates.config(point)["model"]
+
+    def _expected(self, family: Family) -> Seconds:
+        dataset = self.sweep.run.dataset
+        return float(family.cost * amounts(dataset, family.source).sum() / worker_count(dataset))
+
+    def _pass(self, name: str) -> Seconds:
+        return self.pass_seconds.get(name) or self._expected(self.candidates.portfolio.families[name]) * self.slowness
+
+    def _reporting(self, name: str) -> Seconds:
+        items = len(self.sweep.run.dataset.items)
+        clips = min(self.config["robustness_clips"], items) * (
+            self.candidates.portfolio.families[name].source == "audio"
+        )
+        return float(self._pass(name) * ROBUSTNESS_CONDITIONS * clips / items)
+
+    def _fitting(self) -> Seconds:
+        """For a new family's first candidate in every study, and for testing it."""
+        seconds = max(3 * complete(self.studies[-1].trials)[0].seconds, len(self.sweep.run.dataset.items) / 1000)
+        return seconds * len(self.studies) / self.sweep.workers + self.sweep.testing_seconds(seconds)
+
+    def _spare(self) -> Seconds:
+        return self.sweep.budget.left - self._reserve(self.studies[-1].trials)
+
+    def _reserve(self, trials: Sequence[Trial]) -> Seconds:
+        """For testing the default and the likely winners: the best trial, and the best of another family."""
+        default, *_ = done = complete(trials)
+        leaders = list({t.settings["family"]: t for t in sorted(done, key=lambda t: t.score or 0)}.values())
+        leaders = [t for t in leaders if (t.score or 0) > max(own.score or 0 for own in leaders) - 0.05]
+        reporting = sum(self._reporting(trial.settings["family"]) for trial in leaders)
+        return self.sweep.testing_seconds(default.seconds + sum(trial.seconds for trial in leaders)) + reporting
+
+    def _chosen(self, study: FinishedStudy) -> list[Trial]:
+        """A family that was tried with altered copies is used with them: clean speech cannot show their worth."""
+        portfolio, families = self.candidates.portfolio.families, []
+        for name in sorted(portfolio, key=lambda name: portfolio[name].cost):
+            own = [trial for trial in complete(study.trials) if trial.settings["family"] == name]
+            families.append([trial for trial in own if trial.settings["augmented"]] or own)
+        default, *others = complete(study.trials)
+        rivals = [
+            t.score or 0
+            for t in others
+            if portfolio[t.settings["family"]].source == portfolio[default.settings["family"]].source
+        ]
+        if max(rivals, default=0) > (default.score or 0):  # in an ensemble it would bring its frailty in noise
+            families = [[trial for trial in family if trial is not default] for family in families]
+        return best_ensemble(families, study.held_out, self.sweep.run.dataset.task)
+
+    def finish(self, is_final: bool = True) -> Run:
+        sweep, dataset, final = self.sweep, self.sweep.run.dataset, self.studies[-1]
+        chosen = [self._chosen(study) for study in self.studies]
+        winners = [self.candidates.combined([trial.settings for trial in trials]) for trials in chosen]
+        cost = {
+            name: 1000 * self._pass(name) * worker_count(dataset) / len(dataset.items)
+            for name in self.candidates.portfolio.families
+        }
+        rows = [
+            row | {"ms": cost[row["family"]], "is_used": any(row["number"] == t.number for t in chosen[-1])}
+            for row in final.rows
+        ]
+        record = SearchRecord(sweep.name, rows, KEYS, chosen[-1][0].number, {}, sweep.workers, sweep.seconds)
+        if not is_final:
+            say(f"Saving the best model so far in {sweep.run.folder}")
+            quick = replace(sweep.run.settings, robustness_clips=0, report_figures=False)
+            sweep = replace(sweep, run=replace(sweep.run, settings=quick))
+        elif sweep.budget.left > self._reserve(final.trials) + chosen[-1][0].seconds:
+            experiment = experiment_from(self.candidates.config(chosen[-1][0].settings))
+            part = searched_parts(self.config["search"]["folds"], dataset)[FINAL]
+            if (gain := per_speaker_gain(dataset, experiment, *part, chosen[-1][0].score or 0)) is not None:
+                record.extra["per_speaker_gain"] = gain
+        return sweep.finish(self.candidates.config(self.queue[0]), winners, as_yaml(repeatable(self.config)), record)

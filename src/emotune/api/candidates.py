@@ -1,0 +1,74 @@
+"""A portfolio's candidates as configs, and as the points of a search space."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from emotune.api.composition import Composer
+from emotune.api.config import MEMBER_KEYS, Config
+from emotune.api.space import Configurator, Space, distributions, plain
+from emotune.search.distributions import Params
+from emotune.search.portfolio import Portfolio
+from emotune.settings import flattened, nested
+
+KEYS = ["family", "candidate", "augmented"]
+WIDEST = "widest"
+CANDIDATES_OWN = (
+    *["features.", "model.", "optimizer.", "augment", "audio.mask_db", "data.batch_size"],
+    "trainer.max_epochs",
+    "trainer.patience",
+)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Each is composed when it is first needed."""
+
+    portfolio: Portfolio
+    compose: Composer
+    fixed: Sequence[str]
+    configurator: Configurator = field(default_factory=lambda: Configurator(KEYS, {}))
+
+    def points(self, family: str, augmented: bool) -> list[Params]:
+        return [_point(family, name, augmented) for name in self.portfolio.families[family].candidates]
+
+    def widest(self, family: str, augmented: bool) -> Params:
+        return _point(family, WIDEST, augmented)
+
+    def config(self, point: Params) -> Config:
+        if (key := json.dumps([point[name] for name in KEYS])) not in self.configurator.bases:
+            family = self.portfolio.families[point["family"]]
+            own = family.candidates.get(point["candidate"], ["model=linear"])
+            overrides = [*self.fixed, *family.features, *own, *["augment=[]"] * (not point["augmented"])]
+            self.configurator.bases[key] = plain(self.compose(overrides))
+        return self.configurator.config(point)
+
+    def space(self, queue: Sequence[Params]) -> Space:
+        """With the points to try, in their order."""
+        widest = list({point["family"]: self.widest(point["family"], point["augmented"]) for point in queue}.values())
+        for point in (*queue, *widest):
+            self.config(point)
+        names = dict.fromkeys(name for family in self.portfolio.families.values() for name in family.candidates)
+        choices = zip(KEYS, (self.portfolio.families, names, ("false", "true")), strict=True)
+        ranges = {key: f"choice({','.join(values)})" for key, values in choices}
+        return Space(distributions(ranges), queue[0], {}, self.configurator, ranges, list(queue), widest)
+
+    def combined(self, points: Sequence[Params]) -> Config:
+        first, *others = map(self.config, points)
+        return first | {
+            "ensemble": [
+                {key: config[key] for key in MEMBER_KEYS} | {"data": {"batch_size": config["data"]["batch_size"]}}
+                for config in others
+            ]
+        }
+
+
+def repeatable(config: Config) -> Config:
+    """The config that repeats the search. What candidates differ in stays open."""
+    fixed = {key: value for key, value in flattened(config).items() if not key.startswith(CANDIDATES_OWN)}
+    return {"defaults": ["auto", "_self_"]} | nested(fixed) | {"hydra": {"mode": "MULTIRUN"}}
+
+
+def _point(*values: Any) -> Params:
+    return dict(zip(KEYS, values, strict=True))

@@ -1,0 +1,39 @@
+"""How long this machine will take over a dataset's features."""
+
+import time
+
+import numpy as np
+
+from emotune.dataset.dataset import Dataset
+from emotune.dataset.settings import InputSettings
+from emotune.features.extraction import extract
+from emotune.features.feature_set import Source
+from emotune.parallel import core_count
+from emotune.settings import Seconds
+
+BATCHES_PER_WORKER = 2
+
+
+def amounts(dataset: Dataset, source: Source) -> np.ndarray:
+    """For each item, its seconds of speech or its hundreds of characters."""
+    if source == "audio":
+        return np.array([clip.seconds if clip else 0 for clip in dataset.clips])
+    return np.array([len(item.text or "") / 100 for item in dataset.items])
+
+
+def worker_count(dataset: Dataset) -> int:
+    return dataset.workspace.workers or core_count()
+
+
+def measured_seconds(dataset: Dataset, inputs: InputSettings) -> tuple[Seconds, float]:
+    """For one version of every item, from a sample that stays in the cache. Also the share that the cache lacked."""
+    features, sizes = inputs.features.pinned(), amounts(dataset, inputs.features.source)
+    # A new sample each time, or an earlier one's cached values would pass for speed.
+    sample = np.random.default_rng().permutation(len(sizes))[
+        : BATCHES_PER_WORKER * features.batch_size * worker_count(dataset)
+    ]
+    features.warm_up()
+    started = time.perf_counter()
+    items, clips = [dataset.items[index] for index in sample], [dataset.clips[index] for index in sample]
+    computed = extract(features, inputs.audio, items, clips, dataset.workspace)[1]
+    return (time.perf_counter() - started) * float(sizes.sum() / max(sizes[sample].sum(), 1e-9)), computed / len(sample)
