@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -90,3 +91,25 @@ def test_the_example_notebook_runs_headless(tmp_path):
     nbclient.NotebookClient(notebook, timeout=200, resources={"metadata": {"path": tmp_path}}).execute()
     stored = [json.loads(path.read_text()) for path in tmp_path.glob("outputs/*/metrics.json")]
     assert len(stored) == 3 and all(metrics["test"]["uar"] > 0.3 for metrics in stored)
+
+
+def test_extract_needs_no_labels_and_takes_audio_as_parquet_files_hold_it(tmp_path, demo):
+    files = [Path(shutil.copy(row["path"], tmp_path / f"{number}.wav")) for number, row in enumerate(demo[:2])]
+    expected = emotune.extract(pd.DataFrame({"path": files}), workers=1).to_numpy()
+    held = pd.DataFrame({"audio": [{"bytes": file.read_bytes(), "path": "gone.wav"} for file in files]})
+    held["embedding"] = [np.ones(3)] * 2
+    for data in (held, tmp_path, files[0]):
+        found = emotune.extract(data, workers=1).to_numpy()
+        np.testing.assert_array_equal(found, expected[: 1 if data is files[0] else 2])
+    pd.DataFrame({"path": files}).to_csv(table := tmp_path / "clips.csv", index=False)
+    np.testing.assert_array_equal(emotune.extract(table, workers=1), expected)
+
+
+def test_a_run_does_not_answer_with_the_model_that_replaced_it(tmp_path):
+    first, second = (
+        emotune.train(None, *QUICK, "model=linear", logger=None, seed=seed, output_dir=tmp_path, overwrite=True)
+        for seed in (0, 1)
+    )
+    assert len(second.predictions)
+    with pytest.raises(emotune.UserError, match="replaced"):
+        first.predict("clip.wav")

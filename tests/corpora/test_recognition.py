@@ -156,3 +156,11 @@ def test_real_corpora_need_no_settings(corpora, name, option, size, speakers):
     found, items = load(corpora / name)
     assert (found, len(items), len({item.speaker for item in items})) == (option, size, speakers)
     assert all(item.path.exists() and not item.problem for item in items)
+
+
+def test_a_model_s_answers_beside_the_recordings_are_not_taken_for_labels(tmp_path):
+    truth = named("{label}/{who}/{take}.wav")
+    rows = [{"path": name, "predicted": "sad", "p_sad": 1, "stress": "stress"} for name in truth]
+    pd.DataFrame(rows).to_csv(touch(tmp_path, truth) / "answers.csv", index=False)
+    option, items = load(tmp_path)
+    assert option == "folders" and {item.label for item in items} == set(LABELS)

@@ -53,3 +53,13 @@ def test_speaker_tied_labels_and_imbalance_are_found_in_data_that_training_would
 def test_clean_emodb_raises_no_alarm(tmp_path, corpora):
     done = package.check(corpora / "emodb", *QUICK, output_dir=tmp_path)
     assert done.findings == [] and 0 < len(done.suspects) < 535 / 3
+
+
+def test_a_label_that_one_item_has_hides_no_other_item_from_the_check(tmp_path):
+    import pandas as pd
+
+    labels = [*"ab" * 60, "c", "d", "e", "f", "g"]
+    frame = pd.DataFrame({"label": labels, "speaker": np.arange(125) % 5})
+    frame["text"] = [f"{label} said {'uvwxyz'[n % 6] * (2 + n // 6)}" for n, label in enumerate(labels)]
+    frame.loc[:4, "label"] = [*"babab"]
+    assert set(frame.text[:5]) <= set(package.check(frame, *QUICK, output_dir=tmp_path).suspects.text)

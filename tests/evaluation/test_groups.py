@@ -50,3 +50,8 @@ def test_other_columns_are_kept_and_scored(tmp_path, demo):
     expected = balanced_accuracy_score([row["label"] for row in found], [row["predicted"] for row in found])
     low, high = (own := metrics["groups"]["Room"]["a"])["uar_ci"]
     assert own["uar"] == pytest.approx(expected) and low < expected < high and found[0]["data_fold"] == "mine"
+
+
+def test_an_unknown_age_leaves_the_others_in_their_bands():
+    items = [Item(columns=(("age", "NA"),)), *ITEMS[1:]]
+    assert groups_of(items, LABELS)["age"].keys() == GROUPS["age"].keys()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, emotune, read_rows, tone, write_rows
+from helpers import RATE, emotune, read_rows, refusal, tone, write_rows
 
 import emotune as package
 from emotune.audio.speech import Detection
@@ -74,3 +74,19 @@ def test_a_stored_config_repeats_its_run_and_its_folder_can_be_replaced(tmp_path
     emotune("train", "-cd", Path(config).parent, "-cn", "config", *where, "overwrite=true")
     after = read_rows(run / "predictions.csv")
     assert [(row["fold"], row["predicted"]) for row in after] == [(row["fold"], row["predicted"]) for row in before]
+
+
+def test_an_interrupted_study_continues_under_its_own_command_though_defaults_have_changed(tmp_path):
+    study = unpacked("version1", tmp_path) / "study"
+    overrides = "data=manifest", "scenario=emotion", "model=svm", "workers=1", "logger=none", "search.folds=2"
+    overrides += "trainer.max_epochs=8", "trainer.members=2", "search.workers=1"
+    for name in ("config.yaml", "best.yaml", "metrics.json", "predictions.csv"):
+        (study / name).unlink()
+    shutil.rmtree(study / "model")
+    before = read_rows(study / "trials.csv")
+    where = f"data.path={tmp_path / 'clips.csv'}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={study}"
+    for trials in (3, 4):
+        emotune("sweep", *overrides, *where, f"search.trials={trials}")
+        after = read_rows(study / "trials.csv")
+        assert after[:2] == before and len(after) == trials
+    assert "audio.normalize was False" in refusal("sweep", *overrides, *where, "audio.normalize=true")

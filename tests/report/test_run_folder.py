@@ -96,3 +96,11 @@ def test_the_lock_is_released_before_it_is_removed_as_windows_requires(tmp_path,
     with claimed(tmp_path, RESULTS, False):
         monkeypatch.setattr(Path, "unlink", unlink)
     assert removed[-1:] == [".lock"]
+
+
+def test_a_check_and_a_run_share_a_folder_and_neither_replaces_the_other(run, trained):
+    for overwrite in ("false", "true"):
+        emotune("check", "model=linear", "workers=1", f"overwrite={overwrite}", f"output_dir={run}")
+    assert (run / "model/model.json").read_bytes() == (trained / "model/model.json").read_bytes()
+    train(run, "model=linear", "overwrite=true")
+    assert (run / "check.json").exists() and (run / "suspects.csv").exists()

@@ -12,9 +12,9 @@ from emotune.api.invocation import Invocation
 from emotune.api.run import read_rows
 from emotune.dataset.loading import load_dataset
 from emotune.evaluation.audit import Audit
-from emotune.report.check_page import CHECK_RESULTS, publish_audit
+from emotune.report.check_page import publish_audit
 from emotune.report.provenance import provenance
-from emotune.report.run_folder import claimed
+from emotune.report.run_folder import CHECK_RESULTS, claimed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,9 +35,9 @@ class Check:
         return read_rows(self.folder / "suspects.csv", ("start", "end", "p_label", "p_suggested"))
 
 
-def run_check(config: Config, invocation: Invocation) -> Check:
+def run_check(config: Config, invocation: Invocation, folder: Path | None = None) -> Check:
     settings, experiment = run_settings(config), experiment_from(config)
-    folder = settings.output_folder()
+    folder = folder or settings.output_folder()
     with claimed(folder, CHECK_RESULTS, settings.overwrite, [*invocation.config_files, *input_paths(config)]):
         dataset = load_dataset(replace(experiment.data, skip_bad=True), settings.workspace)
         content = publish_audit(folder, Audit.of(dataset, experiment), provenance(experiment, invocation.command))

@@ -68,7 +68,7 @@ def launcher_of(
         )
     controller = copy.deepcopy(controller)
     OmegaConf.set_readonly(controller.hydra, False)
-    jobs = str(folder / "jobs")
+    jobs = str(folder / ".jobs")
     controller.hydra.sweep.dir = without_interpolation(jobs)
     controller.hydra.mode = RunMode.MULTIRUN
     controller.hydra.overrides.hydra.append(f"hydra.sweep.dir={literal(jobs)}")
@@ -109,7 +109,7 @@ class LaunchedWorkers:
             for result in self.launch(number):
                 _ = result.return_value  # raises what the job raised
         except Exception as error:
-            say(f"A worker job failed: {str(error).strip().splitlines()[0]} Its log is in {self.folder / 'jobs'}.")
+            say(f"A worker job failed: {str(error).strip().splitlines()[0]} Its log is in {self.folder / '.jobs'}.")
 
     def stop(self) -> None:
         """Jobs see that the coordinator's lock is free, and end after their trial."""

@@ -3,53 +3,54 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from emotune.audio.arrays import Samples
 from emotune.audio.reader import AudioError, from_array
 from emotune.cache import fingerprint
+from emotune.corpora.tables import column_key
 from emotune.errors import UserError
 from emotune.files import atomic, write_csv
+from emotune.inference.inputs import AUDIO_COLUMNS, sound_column, sounds_in
 
-RATE_COLUMNS = ("rate", "sampling_rate", "sample_rate", "sr")
 
-
-def stored_table(frame: pd.DataFrame, cache_dir: Path) -> Path:
-    """Audio given as arrays becomes files beside the table."""
+def stored_table(frame: pd.DataFrame, cache_dir: Path, audio_column: str | None = None) -> Path:
+    """Audio that the cells hold becomes files beside the table."""
     if all(frame.index.names) and not {*frame.index.names} & {*frame.columns}:
         frame = frame.reset_index()
     if frame.columns.has_duplicates:
         raise UserError(
             f"The DataFrame has two columns named {frame.columns[frame.columns.duplicated()][0]}. Drop one."
         )
-    folder, rows = cache_dir / "tables", []
-    for index, record in zip(frame.index, frame.to_dict("records"), strict=True):
-        rate = next((record[name] for name in RATE_COLUMNS if name in record), None)
-        try:
-            rows.append({str(name): _cell(value, rate, folder) for name, value in record.items()})
-        except AudioError as error:
-            raise UserError(f"The audio in row {index} of the DataFrame cannot be used: {error}") from None
+    folder = cache_dir / "tables"
+    if (audio := sound_column(frame, [column_key(audio_column)] if audio_column else AUDIO_COLUMNS)) is not None:
+        cells = zip(frame.index, frame[audio], sounds_in(frame, audio), strict=True)
+        paths = [cell if sound is None else _stored_audio(sound, folder, row) for row, cell, sound in cells]
+        rivals = [name for name in frame.columns if name == audio or column_key(str(name)) == "path"]
+        frame = frame.drop(columns=rivals).assign(**{audio_column or "path": paths})
+    rows = [{str(name): _text(value) for name, value in record.items()} for record in frame.to_dict("records")]
     write_csv(table := folder / fingerprint(rows) / "DataFrame.csv", list(map(str, frame.columns)), rows)
     return table
 
 
-def _cell(value: Any, rate: Any, folder: Path) -> str:
-    if isinstance(value, dict) and "array" in value:  # as Hugging Face datasets hold audio
-        value = value["array"], value["sampling_rate"]
-    if isinstance(value, tuple | list) and len(value) == 2 and hasattr(value[0], "__len__") and np.ndim(value[0]):
-        return _stored_audio(value[0], value[1], folder)
-    if hasattr(value, "ndim") and value.ndim:
-        return _stored_audio(value, rate, folder)
+def _text(value: Any) -> str:
     return "" if pd.isna(value) is True else str(value)
 
 
-def _stored_audio(samples: Any, rate: Any, folder: Path) -> str:
+def _stored_audio(sound: Samples | bytes | Path, folder: Path, row: Any) -> Path:
     from scipy.io import wavfile
 
-    if pd.isna(rate):
-        raise AudioError("an array needs its sampling rate. Pass (samples, rate) pairs, or add a rate column.")
-    mono = from_array(samples, int(rate), int(rate))
-    if not (file := folder / "audio" / f"{fingerprint(mono, int(rate))}.wav").exists():
+    if isinstance(sound, Path):
+        return sound.absolute()
+    if isinstance(sound, bytes):  # the decoder goes by the content, whatever the suffix
+        with atomic(file := folder / "audio" / f"{fingerprint(memoryview(sound))}.wav") as scratch:
+            scratch.write_bytes(sound)
+        return file
+    try:
+        mono = from_array(sound.array, sound.rate, sound.rate)
+    except AudioError as error:
+        raise UserError(f"The audio in row {row} of the DataFrame cannot be used: {error}") from None
+    if not (file := folder / "audio" / f"{fingerprint(mono, sound.rate)}.wav").exists():
         with atomic(file) as scratch:
-            wavfile.write(scratch, int(rate), mono)
-    return str(file)
+            wavfile.write(scratch, sound.rate, mono)
+    return file

@@ -22,9 +22,11 @@ from emotune.api.data_path import with_reader
 from emotune.api.defaults import suited_to_data
 from emotune.api.frames import stored_table
 from emotune.api.invocation import Invocation, without_secrets
-from emotune.api.overrides import Arguments, literal, rewritten
+from emotune.api.overrides import Arguments, literal, rewritten, value_of
 from emotune.api.run import Run
+from emotune.corpora.tables import TABLE_SUFFIXES
 from emotune.errors import UserError
+from emotune.inference.inputs import items_at
 from emotune.process_state import settings_kept
 from emotune.settings import Settings, describe
 
@@ -68,11 +70,29 @@ def check(data: Data = None, *overrides: str, **keys: Any) -> Check:
 
 def extract(data: Data = None, *overrides: str, **keys: Any) -> pd.DataFrame:
     """A row of features for each item. Its index is the DataFrame's own, or else names the items."""
+    if isinstance(data, str | os.PathLike) and _is_no_corpus(path := Path(data).expanduser(), overrides):
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            overrides = ("data=manifest", *overrides)
+        else:
+            data = pd.DataFrame(index=pd.Index([str(item.path) for item in items_at(path)], name="path"))
     with _request("train", data, overrides, keys, unaltered=True) as request:
         from emotune.api.extraction import run_extraction
 
         table = run_extraction(request.config())
     return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
+
+
+def _is_no_corpus(path: Path, overrides: Sequence[str]) -> bool:
+    """Features need no labels."""
+    from emotune.corpora.recognition import recognise
+
+    if not path.exists() or any(override.startswith("data=") for override in overrides):
+        return False
+    try:
+        recognise(path, {})
+    except UserError:
+        return not (path.is_dir() and any(override.lstrip("+").startswith("data.") for override in overrides))
+    return False
 
 
 class _Request(NamedTuple):
@@ -117,7 +137,8 @@ def _request(
             )
         if isinstance(data, pd.DataFrame):
             plain = resolved(compose([override for override in given if override.startswith("cache_dir=")]))
-            table = stored_table(data, run_settings(plain, plain.keys()).cache_folder)
+            named = [value_of(override) for override in given if override.lstrip("+").startswith("data.columns.path=")]
+            table = stored_table(data, run_settings(plain, plain.keys()).cache_folder, *named[-1:])
             given = ["data=manifest", f"data.path={literal(table)}", f"++data.root={literal(Path.cwd())}", *given]
         yield _Request(compose, with_reader(given, compose), invocation)
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import OverrideParseException
 
+from emotune.api.composition import CONF
 from emotune.errors import UserError
 from emotune.search.storage import without_password
 
@@ -67,7 +68,11 @@ class Arguments:
 def rewritten(overrides: Iterable[str]) -> Iterator[str]:
     for override in overrides:
         key, _, value = override.partition("=")
-        if key == "test_data":  # one YAML file then serves a corpus in every role
+        if value == "null" and (CONF / key.removeprefix("test_")).is_dir():  # Hydra takes no null as a group's option
+            if not (CONF / key / "none.yaml").exists():
+                raise UserError(f"{key} cannot be null. Name one of its options, or leave it out.")
+            yield f"{key}=none"
+        elif key == "test_data":  # one YAML file then serves a corpus in every role
             yield f"data@test_data={value}"
         elif key == "scenario" and re.fullmatch(r"[\w,]+", value):  # Hydra takes no number as a group's option
             yield f"scenario={','.join(map(quoted, value.split(',')))}"

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from emotune.errors import UserError
 from emotune.files import unguard
 from emotune.report.run_folder import METRICS
 from emotune.report.summary import headline
@@ -25,7 +27,9 @@ def read_rows(table: Path, numeric: Collection[str]) -> pd.DataFrame:
 
     rows = pd.read_csv(table, dtype=str, keep_default_na=False, na_values=[""]).rename(columns=unguard)
     for name in rows:
-        rows[name] = pd.to_numeric(rows[name]) if name in numeric else rows[name].map(unguard, na_action="ignore")
+        rows[name] = rows[name].map(unguard, na_action="ignore")
+        with suppress(ValueError):  # a user's own column may bear such a name
+            rows[name] = pd.to_numeric(rows[name]) if name in numeric else rows[name]
     return rows
 
 
@@ -42,18 +46,24 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row for each test item."""
-        probabilities = (f"p_{name}" for name in (*self.metrics["data"]["trained_classes"], "stress"))
-        return read_rows(self.folder / "predictions.csv", {"start", "end", "fold", *probabilities})
+        outputs = [*self.metrics["data"]["trained_classes"], "stress"]
+        return read_rows(self._own_folder / "predictions.csv", {"start", "end", "fold", *(f"p_{n}" for n in outputs)})
 
     @cached_property
     def model(self) -> Predictor:
         from emotune.inference.predictor import Predictor
 
-        return Predictor.load(self.folder)
+        return Predictor.load(self._own_folder)
 
     def predict(self, inputs: Any = (), **options: Any) -> pd.DataFrame:
         """As `emotune.load(folder).predict`."""
         return self.model.predict(inputs, **options)
+
+    @property
+    def _own_folder(self) -> Path:
+        if Run.at(self.folder).metrics["seconds"] != self.metrics["seconds"]:
+            raise UserError(f"A later run has replaced this one in {self.folder}. Give each run its own output_dir.")
+        return self.folder
 
     def __repr__(self) -> str:
         return f"<Run in {self.folder}. {headline(self.metrics)}>"

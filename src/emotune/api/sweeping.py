@@ -13,6 +13,7 @@ from emotune.api.composition import Composer
 from emotune.api.config import Config, as_yaml, experiment_from, run_settings
 from emotune.api.defaults import suited_to_data
 from emotune.api.invocation import Invocation
+from emotune.api.overrides import literal
 from emotune.api.run import Run
 from emotune.api.space import Space, fixed_overrides, read_space, repeatable
 from emotune.api.training import OpenRun, open_run
@@ -27,7 +28,7 @@ from emotune.search.importance import parameter_importance
 from emotune.search.local_workers import LocalWorkers
 from emotune.search.selection import best_supported, highest
 from emotune.search.settings import SearchSettings
-from emotune.search.study import Trial
+from emotune.search.study import EarlierDefaults, Trial
 from emotune.settings import build, flattened
 from emotune.terminal import say
 from emotune.training.setup import Runtime
@@ -111,6 +112,17 @@ def open_sweep(
 
 
 def run_sweep(compose: Composer, overrides: Sequence[str], invocation: Invocation) -> Run:
+    try:
+        return _sweep(compose, overrides, invocation)
+    except EarlierDefaults as earlier:
+        if earlier.settings.keys() & {override.lstrip("+").partition("=")[0] for override in overrides}:
+            raise
+        kept = [f"++{key}={literal(value)}" for key, value in earlier.settings.items()]
+        say(f"The study began under earlier defaults, which it keeps: {', '.join(earlier.settings)}.")
+    return _sweep(replace(compose, hydra_overrides=[*compose.hydra_overrides, *kept]), overrides, invocation)
+
+
+def _sweep(compose: Composer, overrides: Sequence[str], invocation: Invocation) -> Run:
     fixed = fixed_overrides(overrides)
     controller = compose(fixed)
     config, fixed = suited_to_data(controller, fixed, compose)

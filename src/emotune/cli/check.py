@@ -4,7 +4,7 @@ from omegaconf import DictConfig
 
 from emotune.api.invocation import Invocation, command_line
 from emotune.api.overrides import Arguments
-from emotune.cli.hydra_app import job_config, run_app
+from emotune.cli.hydra_app import job_config, job_folder, run_app
 from emotune.cli.main import importing, plain_errors
 
 USAGE = """\
@@ -27,9 +27,11 @@ def run(arguments: list[str]) -> None:
         with importing():
             from emotune.api.checking import run_check
 
-        done = run_check(job_config(composed), Invocation(command_line("check", arguments), parsed.config_files))
+        config, invocation = job_config(composed), Invocation(command_line("check", arguments), parsed.config_files)
+        done = run_check(config, invocation, job_folder(config))
         messages = [f"- {finding['message']}" for finding in done.findings]
         print("\n".join(["", *(messages or ["Nothing was found that would make a score misleading."])]))
-        print(f"The page, with the likeliest wrong labels: {done.folder / 'check.html'}")
+        print(f"The model disputes {done.metrics['suspects']:,} labels, ranked in suspects.csv.")
+        print(f"The page: {done.folder / 'check.html'}")
 
     run_app("check", check, parsed, USAGE)

@@ -3,11 +3,13 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from emotune.api.composition import CONF, Composer, explained_errors
@@ -26,7 +28,7 @@ def run_app(config_name: str, task: Callable[[DictConfig], Any], arguments: Argu
     with explained_errors(config_name):
         compose = Composer.of(arguments.config_name or config_name, arguments.config_folder)
         overrides = [*QUIET, *with_reader(list(rewritten(arguments.overrides)), compose)]
-        if config_name == "train" and arguments.flags.keys() & {"-m", "--multirun"}:
+        if config_name in ("train", "check") and arguments.flags.keys() & {"-m", "--multirun"}:
             overrides.insert(0, f"hydra.sweep.dir={_multirun_folder(overrides)}")
         flags = [part for flag in arguments.flags.items() for part in flag if part is not None]
         sys.argv[1:] = [*overrides, *flags]
@@ -40,6 +42,13 @@ def job_config(composed: DictConfig) -> dict[str, Any]:
     job = HydraConfig.get()
     compose = Composer(GlobalHydra.instance().config_loader(), str(job.job.config_name))
     return suited_to_data(composed, job.overrides.task, compose)[0]
+
+
+def job_folder(config: dict[str, Any]) -> Path | None:
+    """In a multirun each job has a folder of its own."""
+    if (job := HydraConfig.get()).mode != RunMode.MULTIRUN:
+        return None
+    return Path(job.runtime.output_dir) if Path(config["output_dir"] or job.sweep.dir) == Path(job.sweep.dir) else None
 
 
 def _multirun_folder(overrides: Sequence[str]) -> str:

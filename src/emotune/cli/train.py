@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -10,7 +9,7 @@ from omegaconf import DictConfig
 
 from emotune.api.invocation import Invocation, command_line
 from emotune.api.overrides import Arguments
-from emotune.cli.hydra_app import job_config, run_app
+from emotune.cli.hydra_app import job_config, job_folder, run_app
 from emotune.cli.main import importing, plain_errors
 
 USAGE = """\
@@ -51,11 +50,12 @@ def _train(composed: DictConfig, invocation: Invocation) -> float:
         from emotune.api.training import run_training
         from emotune.report.summary import print_summary
 
-    job, config, folder = HydraConfig.get(), job_config(composed), None
-    if job.mode == RunMode.MULTIRUN:
+    if HydraConfig.get().mode == RunMode.MULTIRUN:
         invocation = replace(invocation, started=time.perf_counter())
-        if not config["output_dir"] or Path(config["output_dir"]) == Path(job.sweep.dir):
-            folder = Path(job.runtime.output_dir)
-    finished = run_training(config, invocation, folder)
+    config = job_config(composed)
+    finished = run_training(config, invocation, job_folder(config))
     print_summary(finished.metrics, finished.folder)
+    is_real_emotion = not finished.metrics["protocol"]["synthetic"] and config["scenario"]["target"] != "word"
+    if is_real_emotion and config["features"]["_target_"].endswith(".Acoustic204") and not config["ensemble"]:
+        print("On acted speech a pretrained encoder has added about 15 points of UAR. `emotune auto` chooses one.")
     return float(finished.metrics["validation"]["uar"])

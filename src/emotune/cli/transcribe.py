@@ -64,14 +64,14 @@ def transcribe(composed: DictConfig) -> None:
         if heard
         else []
     )
-    rows = [{field: getattr(item, field) for field in FIELDS} for item in items]
+    rows = [dict(item.columns) | {field: getattr(item, field) for field in FIELDS} for item in items]
     for index, (text, intent) in zip(heard, transcripts, strict=True):
         rows[index] |= {"text": text, "stress_intent": intent}
     for row in rows:
         row["path"] = row["path"] and Path(os.path.relpath(row["path"], output.absolute().parent)).as_posix()
     columns = [
         name
-        for name in (*FIELDS, "stress_intent")
+        for name in dict.fromkeys([*FIELDS, "stress_intent", *(name for row in rows for name in row)])
         if name in FIELDS[:3] or any(row.get(name) is not None for row in rows)
     ]
     write_table(output, columns, rows)

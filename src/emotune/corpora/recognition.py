@@ -87,7 +87,10 @@ def _folder(reading: Reading) -> Recognised:
 
 def _fields_in(path: Path, reading: Reading, recordings: Sequence[Path]) -> set[str]:
     try:
-        return {*find_columns(read_table(path, header_score(reading.columns)), reading.columns)}
+        table = read_table(path, header_score(reading.columns))
+        # A model's own answers, saved beside the recordings, are not their labels.
+        is_output = "predicted" in table.names and any(name.startswith("p_") for name in table.names)
+        return set() if is_output and not reading.columns else {*find_columns(table, reading.columns)}
     except UserError:
         # Passing over a list of the recordings because it is malformed would lose its labels and its speakers.
         content = b"" if reading.columns or path.suffix.lower() == ".txt" else path.read_bytes()

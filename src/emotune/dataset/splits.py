@@ -21,6 +21,8 @@ COUNTED = "Copies and overlapping spans count as one."
 HOLDOUT_SHARE = 0.2
 # A holdout is steady when its UAR has at most this standard error, among speakers whose own UARs deviate by this much.
 STEADY_ERROR, SPEAKER_DEVIATION = 0.02, 0.1
+# Where labels follow speakers, folds of speakers hold out less than this share, and folds of items take their place.
+LEAST_COVER = 0.8
 
 
 class SplitSettings(Settings, frozen=True):
@@ -101,6 +103,24 @@ class Splitter:
         added, own = outer.train[is_added], Fold(outer.train[~is_added], outer.held_out)
         folds = self._own_folds(own, count, official)
         return [Fold(np.union1d(train, self._apart_from(held_out, added)), held_out) for train, held_out in folds]
+
+    def covering_folds(self, items: np.ndarray, count: int) -> list[Fold]:
+        """Folds that hold out every item once, except those without which training would lack a class."""
+
+        def completed(fold_of: np.ndarray) -> list[Fold]:
+            folds = []
+            for train, held_out in _folds(items, fold_of, None):
+                is_known = np.isin(self.labels[held_out], self.labels[train])
+                folds += [Fold(np.union1d(train, held_out[~is_known]), held_out[is_known])] * bool(is_known.any())
+            return folds
+
+        if (speakers := len({self.groups[index] for index in items if self.speakers[index]})) >= 3:
+            folds = completed(self._by_speaker(items, min(count, speakers), None))
+            if sum(len(fold.held_out) for fold in folds) >= LEAST_COVER * len(items):
+                return folds
+        if folds := completed(self._stratified(items, min(count, max(2, len(np.unique(self.twins[items])))), None)):
+            return folds
+        raise UserError(f"There are too few items of each class to hold any out. {COUNTED} Add data.")
 
     def is_independent(self, folds: Iterable[Fold]) -> bool | None:
         """From the actual overlap. None when some speakers are unknown."""

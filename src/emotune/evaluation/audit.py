@@ -10,8 +10,7 @@ import numpy as np
 from emotune.audio.inspection import ClipInfo, inspect_recordings
 from emotune.dataset.audit.findings import Finding, cheap_findings, duplicates, reference
 from emotune.dataset.audit.shortcuts import shortcut, shortcut_scores
-from emotune.dataset.dataset import NO_ITEMS, Dataset
-from emotune.dataset.splits import Fold
+from emotune.dataset.dataset import Dataset
 from emotune.dataset.twins import find_twins
 from emotune.errors import UserError
 from emotune.evaluation.cross_validation import OutOfFold, cross_fit, setups_of
@@ -34,9 +33,7 @@ class Audit:
 
     @classmethod
     def of(cls, dataset: Dataset, experiment: Experiment) -> "Audit":
-        folds = dataset.splitter.validation_folds(
-            Fold(dataset.labelled, NO_ITEMS), experiment.data.split.folds, official=False
-        )
+        folds = dataset.splitter.covering_folds(dataset.labelled, experiment.data.split.folds)
         setups = setups_of(dataset, experiment, Runtime(dataset.workspace.cache, workers=dataset.workspace.workers))
         (held_out,) = cross_fit(experiment, setups, [folds])
         calibration = dataset.task.calibration(dataset.labels[held_out.items], held_out.logits, balance=1)

@@ -14,6 +14,7 @@ from emotune.tasks.scores import uar
 
 MAX_COLUMNS, MAX_VALUES, MAX_NUMBERS, MIN_ITEMS = 20, 12, 6, 10
 AGE_BANDS = {"under 13": 13, "13 to 17": 18, "18 to 29": 30, "30 to 44": 45, "45 to 59": 60, "60 and over": np.inf}
+UNKNOWN = {"", "na", "n/a", "#n/a", "n.a.", "none", "null", "unknown", "missing", "?", "-", "."}
 FALSE_DISCOVERIES, LEAST_GAP = 0.05, 0.05
 
 Groups = dict[str, dict[str, np.ndarray]]
@@ -57,7 +58,7 @@ def _categories(cells: Sequence[str]) -> dict[str, np.ndarray]:
 
 def _bands(name: str, cells: Sequence[str]) -> dict[str, np.ndarray]:
     try:
-        numbers = np.array([float(cell.replace(",", ".") or "nan") for cell in cells])
+        numbers = np.array([np.nan if cell.casefold() in UNKNOWN else float(cell.replace(",", ".")) for cell in cells])
     except ValueError:
         return {}
     if len(np.unique(known := numbers[np.isfinite(numbers)])) <= MAX_NUMBERS:

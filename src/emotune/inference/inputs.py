@@ -50,17 +50,27 @@ def frame_sources(
     """A source for each row. Its `path` or `audio` cell may hold the sound itself; a bare array needs a `rate`."""
     names = {column_key(str(name)): name for name in frame.columns}
     mapped = (columns or {}).get("path")
-    keys = [column_key(mapped)] if mapped else AUDIO_COLUMNS
-    audio = next((names[key] for key in keys if key in names and any(map(_is_sound, frame[names[key]]))), None)
+    audio = sound_column(frame, [column_key(mapped)] if mapped else AUDIO_COLUMNS)
     if audio is None:
         return [(item, None) for item in read_frame(frame, columns, fields)]
-    rates = next((frame[names[key]] for key in RATE_COLUMNS if key in names), [None] * len(frame))
-    held = [_in_memory(cell, rate) for cell, rate in zip(frame[audio], rates, strict=True)]
+    held = sounds_in(frame, audio)
     cells = (cell if own is None else own for cell, own in zip(frame[audio], held, strict=True))
     paths = [None if isinstance(cell, Samples | bytes) else cell for cell in cells]
     table = frame.drop(columns=[audio, names.get("path")], errors="ignore").assign(path=paths)
     items = read_frame(table, {key: name for key, name in (columns or {}).items() if key != "path"}, fields)
     return [(item, None if isinstance(own, Path) else own) for item, own in zip(items, held, strict=True)]
+
+
+def sound_column(frame: Any, keys: Iterable[str]) -> Any:
+    """The name of the first of these columns that holds sound itself, or None."""
+    names = {column_key(str(name)): name for name in frame.columns}
+    return next((names[key] for key in keys if key in names and any(map(_is_sound, frame[names[key]]))), None)
+
+
+def sounds_in(frame: Any, column: Any) -> list[Samples | bytes | Path | None]:
+    names = {column_key(str(name)): name for name in frame.columns}
+    rates = next((frame[names[key]] for key in RATE_COLUMNS if key in names), [None] * len(frame))
+    return [_in_memory(cell, rate) for cell, rate in zip(frame[column], rates, strict=True)]
 
 
 def _is_sound(cell: Any) -> bool:
@@ -71,6 +81,8 @@ def _in_memory(value: Any, rate: Any = None) -> Samples | bytes | Path | None:
     """None for what is not sound. An open file on disk becomes its path, so that it is streamed."""
     if isinstance(value, dict) and {"array", "sampling_rate"} <= value.keys():  # as Hugging Face datasets hold audio
         value, rate = value["array"], value["sampling_rate"]
+    elif isinstance(value, dict) and {"bytes", "path"} <= value.keys():  # and as their Parquet files do
+        return bytes(value["bytes"]) if value["bytes"] else Path(value["path"])
     elif isinstance(value, tuple | list) and len(value) == 2 and isinstance(value[1], Real) and np.ndim(value[0]):
         value, rate = value
     elif isinstance(value, bytes | bytearray | memoryview):

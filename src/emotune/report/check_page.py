@@ -18,7 +18,6 @@ from emotune.report.pages import audio_link, render
 from emotune.report.run_folder import staged
 from emotune.report.summary import percent
 
-CHECK_RESULTS = ("check.json", "suspects.csv", "check.html")
 MAPPED_ITEMS, SHOWN_SUSPECTS, SHOWN_SPEAKERS = 600, 20, 60
 
 
@@ -30,6 +29,7 @@ def publish_audit(folder: Path, audit: Audit, run: dict[str, Any]) -> dict[str, 
     content = {
         "findings": [finding._asdict() for finding in audit.findings],
         "scores": audit.scores,
+        "suspects": len(suspects),
         "data": {"items": len(dataset.items), "speakers": speakers, "classes": dict(sorted(counts.items()))},
         "notes": dataset.notes,
         "run": run,

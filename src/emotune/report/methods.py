@@ -1,8 +1,9 @@
 """What a run did, in the words of a paper's methods section."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from emotune.dataset.conditions import in_words
 from emotune.evaluation.experiment import BranchSettings
 from emotune.evaluation.results import Results
 from emotune.features.encoder import Encoder
@@ -46,11 +47,14 @@ def model_title(model: Model) -> str:
 def methods_paragraph(results: Results, metrics: Metrics) -> str:
     dataset, test, data, run = results.dataset, metrics["test"], metrics["data"], metrics["run"]
     speakers = len({*dataset.splitter.speakers} - {None})
+    classes = data["trained_classes"]
+    corpora = _corpora(results, run["data"])
     unit = "recordings" if dataset.settings.reads("audio") else "texts"
     sentences = [
-        f"We used {data['items']:,} {'synthetic ' * metrics['protocol']['synthetic']}{unit} from {run['data']}"
+        f"We used {data['items']:,} {'synthetic ' * metrics['protocol']['synthetic']}{unit} from {corpora}"
         f"{f', by {speakers:,} speakers' * bool(speakers)}, "
-        f"in {len(data['classes'])} classes ({_listed(data['classes'])}).",
+        f"in {len(classes)} classes ({_listed(classes)}).",
+        *_conditions(results, metrics),
         "Stress labels were derived from emotions or intents, as a proxy." * (metrics["protocol"]["labels"] == "proxy"),
         *(_branch(branch) for branch in results.experiment.branches),
         "The models' logits were weighted on validation data and summed." * (len(results.experiment.branches) > 1),
@@ -66,6 +70,22 @@ def methods_paragraph(results: Results, metrics: Metrics) -> str:
         f"The experiment was run with emotune {run['version']} and seed {run['seed']}.",
     ]
     return " ".join(filter(None, sentences))
+
+
+def _corpora(results: Results, main: str) -> str:
+    others = len(results.dataset.settings.corpora) - 1
+    return main + f" and {others} other corp{'us' if others == 1 else 'ora'}" * bool(others)
+
+
+def _conditions(results: Results, metrics: Metrics) -> Iterator[str]:
+    split, data = results.dataset.settings.split, metrics["data"]
+    for side, condition in (("Training", split.train_where), ("Testing", split.test_where)):
+        if condition:
+            yield f"{side} used only the items whose {in_words(condition)}."
+    if metrics["protocol"]["split"] == "test_data":
+        yield f"The model was trained without the second corpus, and tested on its {metrics['test']['items']:,} items."
+    if data["classes"] != data["trained_classes"]:
+        yield f"Scores cover the {len(data['classes'])} classes of the test data ({_listed(data['classes'])})."
 
 
 def _branch(branch: BranchSettings) -> str:

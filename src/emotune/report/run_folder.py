@@ -18,9 +18,11 @@ from emotune.terminal import say
 METRICS = "metrics.json"
 RESULTS = ("model", "config.yaml", "predictions.csv", "skipped.csv", "report.html", "figures", "tables", METRICS)
 SWEEP_RESULTS = (*RESULTS, "best.yaml")
+# A check and a run may share a folder, and neither replaces the other.
+CHECK_RESULTS = ("check.json", "suspects.csv", "check.html")
 # A sweep keeps changing these, so its name file vouches for them in place of a checksum.
 SWEEP_NAME = ".sweep"
-STUDY_FILES = ("trials.csv", "study.db", "study.db-journal", "jobs", ".locks", ".trials", ".workers.json", SWEEP_NAME)
+STUDY_FILES = ("trials.csv", "study.db", "study.db-journal", ".jobs", ".locks", ".trials", ".workers.json", SWEEP_NAME)
 # Users keep files of their own in folders of these names, which are left alone.
 SHARED_FOLDERS = {"figures", "tables"}
 LIGHTNING_FOLDER = "lightning"
@@ -55,7 +57,7 @@ def claimed(folder: Path, names: Collection[str], may_replace: bool, inputs: Ite
 
 
 def _require_room(folder: Path, names: Collection[str], may_replace: bool, inputs: Iterable[Path]) -> None:
-    own = _own_results(folder) | _own_study(folder)
+    own = _of_same_command(_own_results(folder) | _own_study(folder), names)
     if foreign := [file for file in _files(folder, {*names} - SHARED_FOLDERS) if file not in own]:
         raise UserError(
             f"{foreign[0]} is in the way, and emotune did not write it as it is now. "
@@ -90,11 +92,11 @@ def staged(folder: Path) -> Iterator[Path]:
     stage.mkdir()
     try:
         yield stage
-        earlier = _own_results(folder)
         files = sorted(_files(stage, ["."]), key=lambda file: file.name == METRICS)
+        earlier = _of_same_command(own := _own_results(folder), [file.name for file in files])
         checksums = _checksums(stage, files)
         # Both generations stay recognisable, should the process be killed among the renames.
-        write_json(folder / CHECKSUMS, _checksums(folder, earlier) + checksums)
+        write_json(folder / CHECKSUMS, _checksums(folder, own) + checksums)
         _remove(folder, sorted(earlier, key=lambda file: file.name != METRICS))
         for file in files:
             target = folder / file.relative_to(stage)
@@ -123,6 +125,10 @@ def _files(folder: Path, names: Iterable[str]) -> list[Path]:
 
 def _checksums(folder: Path, files: Iterable[Path]) -> list[list[str]]:
     return [[file.relative_to(folder).as_posix(), file_fingerprint(file)] for file in files]
+
+
+def _of_same_command(files: Iterable[Path], names: Collection[str]) -> set[Path]:
+    return {file for file in files if (file.name in CHECK_RESULTS) == (CHECK_RESULTS[0] in names)}
 
 
 def _own_study(folder: Path) -> set[Path]:

@@ -20,14 +20,20 @@ from emotune.search.storage import Storage
 MAX_ATTEMPTS = 2
 CHANGES = {
     "space": "The search space has changed",
-    "data": "The data has changed",
     "settings": "The settings have changed",
+    "data": "The data has changed",
 }
 # These may change between launches without changing what a trial means. The data is known by its content.
 FREE_KEYS = re.compile(
     r"output_dir|overwrite|cache_dir|workers|robustness_clips|report_figures|logger\..*"
     r"|search\.(trials|minutes|workers|storage)"
     r"|trainer\.(accelerator|checkpoint_seconds)|(data|test_data|also\.\w+)\.(path|root|speakers|sources|columns\..*)"
+)
+
+# The settings whose defaults have changed since study format 1.
+NEWER_DEFAULTS = re.compile(
+    r"augment|audio\.(detector|normalize|mask_db)|model\.(\w+\.)?input_dropout|search\.(contender|start|selection)"
+    r"|features\.(\w+\.)?(padding|weights\.precision)"
 )
 
 State = Literal["complete", "pruned", "failed", "running", "waiting"]
@@ -96,6 +102,7 @@ class SharedStudy:
         stored, identity = self.study.user_attrs, identity | {"settings": _binding(identity["settings"])}
         if stored.get("format_version", STUDY_VERSION) > STUDY_VERSION:
             raise UserError(f"The study in {self.plan.folder} was made by a newer emotune. Upgrade emotune.")
+        first_version = stored.get("first_version", stored.get("format_version"))
         if self.trials() and all(trial.score is None for trial in self.trials()):  # nothing in it is worth keeping
             optuna.delete_study(study_name=self.name, storage=self.storage.database)
             self._open()
@@ -103,11 +110,15 @@ class SharedStudy:
             before, now = _binding(migrated_study(stored)["identity"][aspect]), identity[aspect]
             if changed := sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key)):
                 details = "; ".join(f"{key} was {before.get(key)} and is {now.get(key)}" for key in changed[:4])
-                raise UserError(
+                message = (
                     f"{complaint} since the study in {self.plan.folder} began: {details}. "
                     "Undo that, or use a new output_dir."
                 )
+                if first_version == 1 and all(map(NEWER_DEFAULTS.fullmatch, changed)):
+                    raise EarlierDefaults(message, {key: before.get(key) for key in changed})
+                raise UserError(message)
         self.study.set_user_attr("identity", identity)
+        self.study.set_user_attr("first_version", first_version if self.trials() else STUDY_VERSION)
         self.study.set_user_attr("format_version", STUDY_VERSION)
         for trial in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):  # those of the last launch
             self.study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
@@ -186,6 +197,14 @@ class SharedStudy:
             | {"error": trial.error, "study": self.part}
             for trial in self.finished()
         ]
+
+
+class EarlierDefaults(UserError):
+    """A study differs from its command only in defaults that an upgrade has changed."""
+
+    def __init__(self, message: str, settings: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.settings = settings
 
 
 class TrialFailed(Exception):
