@@ -55,7 +55,10 @@ def test_a_queued_job_counts_when_another_has_failed(tmp_path):
         queue.wait()
         return []
 
-    queue, space = threading.Event(), SimpleNamespace(ranges={}, defaults={}, pinned={}, configurator=SimpleNamespace())
+    queue, space = (
+        threading.Event(),
+        SimpleNamespace(queue=[], passes=[], ranges={}, defaults={}, pinned={}, configurator=SimpleNamespace()),
+    )
     plan = SimpleNamespace(settings=SimpleNamespace(workers=2), folder=tmp_path, name="sweep")
     workers = LaunchedWorkers(launch, {}, space, plan)
     workers.start("launch")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from emotune.api.composition import Composer
-from emotune.api.config import MEMBER_KEYS, Config
+from emotune.api.config import MEMBER_KEYS, Config, resolved
 from emotune.api.space import Configurator, Space, distributions, plain
 from emotune.search.distributions import Params
 from emotune.search.portfolio import Portfolio
@@ -14,11 +14,7 @@ from emotune.settings import flattened, nested
 
 KEYS = ["family", "candidate", "augmented"]
 WIDEST = "widest"
-CANDIDATES_OWN = (
-    *["features.", "model.", "optimizer.", "augment", "audio.mask_db", "data.batch_size"],
-    "trainer.max_epochs",
-    "trainer.patience",
-)
+CANDIDATES_OWN = ("optimizer.", "augment", "audio.mask_db", "data.batch_size", "trainer.max_epochs", "trainer.patience")
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ class Candidates:
         for point in (*queue, *widest):
             self.config(point)
         names = dict.fromkeys(name for family in self.portfolio.families.values() for name in family.candidates)
-        choices = zip(KEYS, (self.portfolio.families, names, ("false", "true")), strict=True)
+        choices = zip(KEYS, [list(self.portfolio.families), list(names), ["false", "true"]], strict=True)
         ranges = {key: f"choice({','.join(values)})" for key, values in choices}
         return Space(distributions(ranges), queue[0], {}, self.configurator, ranges, list(queue), widest)
 
@@ -65,9 +61,17 @@ class Candidates:
 
 
 def repeatable(config: Config) -> Config:
-    """The config that repeats the search. What candidates differ in stays open."""
-    fixed = {key: value for key, value in flattened(config).items() if not key.startswith(CANDIDATES_OWN)}
-    return {"defaults": ["auto", "_self_"]} | nested(fixed) | {"hydra": {"mode": "MULTIRUN"}}
+    """The config that repeats the search. What candidates differ in stays open, unless the user has set it."""
+    usual = flattened(resolved(Composer.of("auto")([])))
+    fixed = {
+        key: value
+        for key, value in flattened(config).items()
+        if not key.startswith(("features.", "model."))
+        and not (key.startswith(CANDIDATES_OWN) and value == usual.get(key))
+    }
+    # Or the keys of these groups' defaults would mix with the stored ones.
+    replaced = [{f"override {group}": None} for group in ("data", "logger", "transcriber", "portfolio")]
+    return {"defaults": ["auto", "_self_", *replaced]} | nested(fixed) | {"hydra": {"mode": "MULTIRUN"}}
 
 
 def _point(*values: Any) -> Params:

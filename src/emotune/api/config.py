@@ -122,7 +122,7 @@ def _branches(config: Config) -> list[BranchSettings]:
     for augmentation in run.augment:
         parse(augmentation)
     parts = build(Model, config["model"], "model").branches(build(FeatureSet, config["features"], "features"))
-    speech = {"augment": run.augment, "per_speaker": run.per_speaker}
+    speech: dict[str, Any] = {"augment": run.augment, "per_speaker": run.per_speaker}
     return [
         BranchSettings(
             InputSettings(own, audio, **speech if own.source == "audio" else {}), model, training_settings(config)

@@ -30,9 +30,12 @@ def cross_validate(
         return float(np.mean([dataset.task.objective(dataset.labels[fold.held_out], own) for fold, own in pairs]))
 
     setups = setups_of(dataset, experiment, Runtime(dataset.workspace.cache), test_items)
-    pruner = Pruner(
-        race.steps if race else frozenset(), lambda step, logits: race and race.judge(step, mean_score(logits))
-    )
+
+    def judge(step: int, logits: Sequence[np.ndarray]) -> None:
+        if race:
+            race.judge(step, mean_score(logits))
+
+    pruner = Pruner(race.steps if race else frozenset(), judge)
     (held_out,) = cross_fit(experiment, setups, [folds], members * len(folds), pruner)
     logits = held_out.logits
     if len(logits) == 1:
