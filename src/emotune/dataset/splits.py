@@ -104,7 +104,7 @@ class Splitter:
         folds = self._own_folds(own, count, official)
         return [Fold(np.union1d(train, self._apart_from(held_out, added)), held_out) for train, held_out in folds]
 
-    def covering_folds(self, items: np.ndarray, count: int) -> list[Fold]:
+    def covering_folds(self, items: np.ndarray, count: int, *, by_speaker: bool) -> list[Fold]:
         """Folds that hold out every item once, except those without which training would lack a class."""
 
         def completed(fold_of: np.ndarray) -> list[Fold]:
@@ -114,7 +114,7 @@ class Splitter:
                 folds += [Fold(np.union1d(train, held_out[~is_known]), held_out[is_known])] * bool(is_known.any())
             return folds
 
-        if (speakers := len({self.groups[index] for index in items if self.speakers[index]})) >= 3:
+        if by_speaker and (speakers := len({self.groups[index] for index in items if self.speakers[index]})) >= 3:
             folds = completed(self._by_speaker(items, min(count, speakers), None))
             if sum(len(fold.held_out) for fold in folds) >= LEAST_COVER * len(items):
                 return folds

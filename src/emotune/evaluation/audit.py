@@ -1,8 +1,8 @@
-"""A corpus's audit: the cheap checks, and the labels that a model trained on other speakers contradicts."""
+"""A corpus's audit: the cheap checks, and the labels that a model trained on the other items contradicts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,23 +21,26 @@ from emotune.training.setup import Runtime
 # Any model errs. Labels are in doubt when this share of the items, and of the errors, are errors as confident as the
 # model's usual right answer.
 DOUBTED_ITEMS, DOUBTED_ERRORS = 0.015, 0.25
+JUDGING_FOLDS = 10
 
 
 @dataclass(frozen=True)
 class Audit:
     dataset: Dataset
     examples: list[Examples]
+    unseen_speakers: OutOfFold
     held_out: OutOfFold
+    """In folds of items. A model that has heard the speaker's other clips judges a label far better."""
     probabilities: np.ndarray
     """For `held_out.items`."""
 
     @classmethod
     def of(cls, dataset: Dataset, experiment: Experiment) -> "Audit":
-        folds = dataset.splitter.covering_folds(dataset.labelled, experiment.data.split.folds)
+        divide = partial(dataset.splitter.covering_folds, dataset.labelled)
+        parts = [divide(experiment.data.split.folds, by_speaker=True), divide(JUDGING_FOLDS, by_speaker=False)]
         setups = setups_of(dataset, experiment, Runtime(dataset.workspace.cache, workers=dataset.workspace.workers))
-        (held_out,) = cross_fit(experiment, setups, [folds])
-        calibration = dataset.task.calibration(dataset.labels[held_out.items], held_out.logits, balance=1)
-        return cls(dataset, [setup.examples for setup in setups], held_out, calibration.probabilities(held_out.logits))
+        unseen, held_out = cross_fit(experiment, setups, parts)
+        return cls(dataset, [setup.examples for setup in setups], unseen, held_out, _calibrated(dataset, held_out))
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -53,7 +56,8 @@ class Audit:
     def suspects(self) -> list[dict[str, Any]]:
         """Every item whose label the model disputes, the likeliest wrong label first."""
         classes, rows = self.dataset.task.classes, []
-        for place in np.argsort(self.margins)[: np.sum(self.margins < 0)]:
+        order = np.argsort(self.probabilities[np.arange(len(self.labels)), self.labels], kind="stable")
+        for place in order[self.margins[order] < 0]:
             item, probabilities = self.dataset.items[self.held_out.items[place]], self.probabilities[place]
             rows.append(
                 {name: getattr(item, name) for name in ("path", "start", "end", "text", "speaker", "row")}
@@ -64,8 +68,12 @@ class Audit:
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        task, by_shortcut = self.dataset.task, shortcut_scores(self.dataset, self.held_out.folds)
-        scores = {"model_uar": task.objective(self.labels, self.probabilities), "chance_uar": task.chance}
+        dataset, unseen = self.dataset, self.unseen_speakers
+        uar = dataset.task.objective(dataset.labels[unseen.items], _calibrated(dataset, unseen))
+        scores, by_shortcut = (
+            {"model_uar": uar, "chance_uar": dataset.task.chance},
+            shortcut_scores(dataset, unseen.folds),
+        )
         return scores | ({"shortcut_uar": by_shortcut["uar"]} if by_shortcut else {})
 
     @cached_property
@@ -106,3 +114,8 @@ class Audit:
             yield Finding(
                 "suspect_label", message, [reference(self.dataset.items[i]) for i in self.held_out.items[doubted]]
             )
+
+
+def _calibrated(dataset: Dataset, held_out: OutOfFold) -> np.ndarray:
+    calibration = dataset.task.calibration(dataset.labels[held_out.items], held_out.logits, balance=1)
+    return calibration.probabilities(held_out.logits)
