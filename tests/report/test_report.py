@@ -81,3 +81,9 @@ def test_an_svm_s_page_draws_training_and_validation_accuracy_against_c(tmp_path
     train(tmp_path, "model=svm")
     drawings = (tmp_path / "report.html").read_text().split("<svg")
     assert any(all(words in own for words in ("less regularisation", ">train<", ">validation<")) for own in drawings)
+
+
+def test_the_methods_paragraph_states_the_conditions(tmp_path):
+    train(tmp_path, "model=linear", "split=auto", "split.train_where={sex:male}", "split.test_where={sex:female}")
+    page = (tmp_path / "report.html").read_text()
+    assert "Training used only the items whose sex is male. Testing used only the items whose sex is female." in page

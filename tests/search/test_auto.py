@@ -92,6 +92,7 @@ def test_ctrl_c_keeps_the_best_so_far_and_the_search_continues_with_one_pass(
     assert "Mfcc38" in (tmp_path / "run/model/model.json").read_text()
     before, computed = read_rows(tmp_path / "run/trials.csv"), set()
     monkeypatch.setattr(extraction, "compute", counted)
+    monkeypatch.setattr(auto, "LONG_PASS", -1)  # so the best so far is also saved before the encoder's pass
     emotune("auto", "-cd", tmp_path / "run", "-cn", "config", f"output_dir={tmp_path / 'run'}")
     after = read_rows(tmp_path / "run/trials.csv")
     assert len(after) == 9 and all(row in after for row in before) and computed == {(1, 2)}

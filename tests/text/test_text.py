@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, emotune, experiment, manifest, read_rows, refusal, serving, tone, train, write_wav
+from helpers import RATE, emotune, experiment, manifest, read_rows, refusal, serving, tone, train, write_rows, write_wav
 from xxhash import xxh3_64_intdigest
 
 import emotune as package
@@ -120,6 +120,14 @@ def test_whisper_hears_words_and_invents_none_in_noise(tmp_path, demo, whisper_t
     assert list(result.status) == ["ok", "ok", "ok", "no_speech"] and list(result.text[:3]) == [
         row["text"] for row in rows[:3]
     ]
+
+
+def test_transcribing_a_table_keeps_its_other_columns(tmp_path, demo, whisper_tiny):
+    table = write_rows(tmp_path / "in.csv", [demo[0] | {"age": "31"}])
+    emotune(
+        "transcribe", f"input={table}", f"output={tmp_path / 'out.csv'}", f"transcriber.weights.name={whisper_tiny}"
+    )
+    assert read_rows(tmp_path / "out.csv")[0]["age"] == "31"
 
 
 def test_whisper_transcribes_real_speech_detecting_the_language_and_past_30_seconds(corpora, whisper_tiny):

@@ -4,6 +4,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from emotune.api.candidates import KEYS, Candidates, repeatable
 from emotune.api.composition import Composer
 from emotune.api.config import Config, as_yaml, experiment_from
@@ -210,7 +212,7 @@ class _Auto:
         record = SearchRecord(sweep.name, rows, KEYS, chosen[-1][0].number, {}, sweep.workers, sweep.seconds)
         if not is_final:
             say(f"Saving the best model so far in {sweep.run.folder}")
-            quick = replace(sweep.run.settings, robustness_clips=0, report_figures=False)
+            quick = structs.replace(sweep.run.settings, robustness_clips=0, report_figures=False)
             sweep = replace(sweep, run=replace(sweep.run, settings=quick))
         elif sweep.budget.left > self._reserve(final.trials) + chosen[-1][0].seconds:
             experiment = experiment_from(self.candidates.config(chosen[-1][0].settings))
