@@ -125,9 +125,14 @@ def best_so_far(axes: Any, rows: Sequence[Mapping[str, Any]], workers: int) -> N
 def scatter_by_class(axes: Any, points: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> None:
     palette = colormaps["tab10" if len(classes) <= 10 else "tab20"]
     axes.scatter(*points.T, 9, palette(labels % palette.N), alpha=0.7, linewidths=0)
+    taken: list[np.ndarray] = []
+    name_size = np.ptp(points, axis=0) * (0.018 * min(max(map(len, classes)), MAX_NAME) + 0.03, 0.07)
     for label in np.unique(labels) if len(classes) <= MAX_NAMED else ():
         own = points[labels == label]
-        crowded = own[np.sort(np.linalg.norm(own[:, None] - own, axis=2))[:, len(own) // 3].argmin()]
+        places = own[np.sort(np.linalg.norm(own[:, None] - own, axis=2))[:, len(own) // 3].argsort()]
+        # A name stands where its class is densest, unless it would hide another.
+        free = (place for place in places if not any((abs(place - other) < name_size).all() for other in taken))
+        taken.append(crowded := next(free, places[0]))
         outline = {"facecolor": "white", "edgecolor": palette(label % palette.N), "alpha": 0.8, "pad": 1.5}
         axes.text(*crowded, classes[label][:MAX_NAME], ha="center", va="center", size=8, bbox=outline)
     axes.set_position([0.02, 0.02, 0.96, 0.96])
