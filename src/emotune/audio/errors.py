@@ -18,6 +18,10 @@ class AudioError(UserError):
         self.status = status
 
 
+class TooLong(AudioError):
+    """The recording lasts longer than its reader was told to allow."""
+
+
 def check_format(channels: int, rate: int) -> None:
     if channels > MAX_CHANNELS:
         raise AudioError(f"it has {channels} channels; the limit is {MAX_CHANNELS}. Mix it down.")

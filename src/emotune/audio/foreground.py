@@ -9,13 +9,16 @@ BACKGROUND_FRAMES = 40
 """Any less beside the speech is as likely a breath."""
 SMOOTHED_FRAMES = 15
 ABOVE_BACKGROUND_DB, LOUD_DB = 7.0, 22.0
+BACKGROUND_PERCENT, BABBLE_DB = 20, 12.0
 
 
 def foreground_levels(levels: np.ndarray, start: Seconds, end: Seconds) -> np.ndarray:
     """Blanks the frames outside the detected speech, and those inside it that are no louder than the background."""
     first, last = max(round(start / FRAME), 0), min(round(end / FRAME), len(levels))
     peak, outside = levels[first:last].max(), np.concatenate([levels[:first], levels[last:]])
-    floor = np.percentile(outside, 20) + ABOVE_BACKGROUND_DB if len(outside) >= BACKGROUND_FRAMES else -np.inf
+    floor = ABOVE_BACKGROUND_DB + (
+        np.percentile(outside, BACKGROUND_PERCENT) if len(outside) >= BACKGROUND_FRAMES else -np.inf
+    )
     # The detector can be late for a shouted word, so no cut falls in the middle of loud sound.
     dips = np.flatnonzero(levels < max(peak - LOUD_DB, floor))
     first, last = max(dips[dips < first], default=0), min(dips[dips >= last], default=len(levels))
@@ -38,7 +41,7 @@ def _beside_babble(levels: np.ndarray) -> tuple[int, int]:
     power = 10 ** (levels / 10)
     ends = 10 * np.log10([power[:BACKGROUND_FRAMES].mean(), power[-BACKGROUND_FRAMES:].mean()])
     smooth = 10 * np.log10(np.convolve(power, np.ones(SMOOTHED_FRAMES) / SMOOTHED_FRAMES, "same"))
-    if np.percentile(levels, 20) < ends.max() - 12 or smooth.max() < ends.max() + 12:
+    if np.percentile(levels, BACKGROUND_PERCENT) < ends.max() - BABBLE_DB or smooth.max() < ends.max() + BABBLE_DB:
         return whole
     above = np.flatnonzero(smooth > ends.max() + ABOVE_BACKGROUND_DB)
     first, last = int(above[0]), int(above[-1]) + 1

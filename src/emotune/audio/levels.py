@@ -10,6 +10,8 @@ SILENCE_DB = -75.0
 FAINT_DB, STEADY_DB = -50.0, 6.0
 NORMAL_LEVEL_DB = -23.0
 ACTIVE_RANGE_DB = 25.0
+STEADY_FRAMES, STEADY_PERCENT = 20, 10
+BAND_SAMPLES, BAND_RANGE = 256, 1e-6
 
 
 def frame_levels(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -25,7 +27,7 @@ def is_silent(levels: np.ndarray) -> bool:
 
 def is_steady(levels: np.ndarray) -> bool:
     """Hiss, hum or a tone: the level of speech moves far more."""
-    return bool(len(levels) >= 20 and levels.max() - np.percentile(levels, 10) < STEADY_DB)
+    return bool(len(levels) >= STEADY_FRAMES and levels.max() - np.percentile(levels, STEADY_PERCENT) < STEADY_DB)
 
 
 def active_level(samples: np.ndarray, rate: int) -> float:
@@ -40,7 +42,7 @@ def levelled(samples: np.ndarray, rate: int) -> np.ndarray:
 
 def bandwidth(samples: np.ndarray, rate: int) -> float:
     """The highest frequency, in Hz, within 60 dB of the long-term spectrum's peak."""
-    size = 256
+    size = BAND_SAMPLES
     frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
     power = np.square(np.abs(np.fft.rfft(frames * np.blackman(size).astype(np.float32)))).mean(0)[1:]
-    return float((np.flatnonzero(power >= power.max() * 1e-6)[-1] + 1) * rate / size)
+    return float((np.flatnonzero(power >= power.max() * BAND_RANGE)[-1] + 1) * rate / size)

@@ -11,7 +11,7 @@ import numpy as np
 from emotune.audio.arrays import Samples
 from emotune.audio.channels import Downmix
 from emotune.audio.containers import Blocks, checked_complete, decoded_frames, joined_frames, opened
-from emotune.audio.errors import AudioError
+from emotune.audio.errors import AudioError, TooLong
 from emotune.audio.headers import Mended
 from emotune.settings import Seconds
 
@@ -45,13 +45,13 @@ def stream(
     if isinstance(recording, Samples):
         channels = recording.channels()
         blocks = iter([(channels, int(recording.rate))] if channels.size else [])
-        yield from _resampled(_cut(blocks, 0, start or 0, end, 0), rate, channel)
+        yield from resampled(_cut(blocks, 0, start or 0, end, 0), rate, channel)
         return
     with opened(recording) as (container, track, file):
         stated = (container.duration or 0) / av.time_base
         _check_duration(min(stated, end or stated) - (start or 0), limit)
         count = 0
-        for block in _resampled(_span(container, track, file, start or 0, end), rate, channel):
+        for block in resampled(_span(container, track, file, start or 0, end), rate, channel):
             count += len(block)
             _check_duration(count / rate, limit)
             yield block
@@ -74,7 +74,7 @@ def header(recording: Recording) -> Header:
 
 def _check_duration(seconds: Seconds, limit: Seconds) -> None:
     if seconds > limit:
-        raise AudioError(f"it lasts over {limit / 60:g} minutes, the limit. Cut it with a manifest's start and end.")
+        raise TooLong(f"it lasts over {limit / 60:g} minutes, the limit. Cut it with a manifest's start and end.")
 
 
 def _span(container: Any, track: Any, file: Mended, start: Seconds, end: Seconds | None) -> Blocks:
@@ -109,7 +109,7 @@ def _cut(blocks: Blocks, time: Seconds, start: Seconds, end: Seconds | None, fil
         raise AudioError(f"it ends at {reached:.2f} s, well before the end given ({end:g} s). Times are in seconds.")
 
 
-def _resampled(blocks: Blocks, rate: int, channel: int | None) -> Iterator[np.ndarray]:
+def resampled(blocks: Blocks, rate: int, channel: int | None) -> Iterator[np.ndarray]:
     resampler, downmix = av.AudioResampler("flt", "mono", rate), Downmix(channel)
     for block, source_rate in blocks:
         mono = downmix(block)

@@ -18,19 +18,18 @@ def speech_probabilities(samples: np.ndarray) -> np.ndarray:
     """One for each 32 ms of samples at 16 kHz."""
     import torch
 
-    weights, lstm = _network()
     padded = np.pad(samples.astype(np.float32), (CONTEXT, -len(samples) % HOP))
     with torch.inference_mode():
         frames = torch.from_numpy(padded).unfold(0, CONTEXT + HOP, HOP)
-        states, _ = lstm(torch.cat([_encoded(part, weights) for part in frames.split(FRAMES_AT_ONCE)]))
-        return (states.relu() @ weights["final_conv.weight"].flatten() + weights["final_conv.bias"]).sigmoid().numpy()
+        return decoded(torch.cat([encoded(part) for part in frames.split(FRAMES_AT_ONCE)])).numpy()
 
 
-def _encoded(frames: Any, weights: dict[str, Any]) -> Any:
+def encoded(frames: Any) -> Any:
     """(frames, 128). Products stand in for convolutions, which torch would compile anew for each clip's length."""
     from torch.fft import rfft
     from torch.nn.functional import linear, pad
 
+    weights = network()[0]
     window = weights["stft_conv.weight"][0, 0]  # the first of a Fourier transform's windowed cosines
     spectra = rfft(pad(frames, (0, CONTEXT), "reflect").unfold(1, 256, 128) * window)
     steps = (spectra.real.square() + spectra.imag.square()).sqrt()
@@ -40,8 +39,15 @@ def _encoded(frames: Any, weights: dict[str, Any]) -> Any:
     return steps[:, 0]
 
 
+def decoded(steps: Any) -> Any:
+    """From all the encoded frames to their probabilities."""
+    weights, lstm = network()
+    states = lstm(steps[:, None])[0][:, 0]
+    return (states.relu() @ weights["final_conv.weight"].flatten() + weights["final_conv.bias"]).sigmoid()
+
+
 @cache
-def _network() -> tuple[dict[str, Any], Any]:
+def network() -> tuple[dict[str, Any], Any]:
     import torch
     from safetensors.torch import load_file
 
@@ -52,4 +58,4 @@ def _network() -> tuple[dict[str, Any], Any]:
     lstm = torch.nn.LSTM(128, 128, device="meta")  # draws no random numbers
     own = {name: weights[f"lstm_cell.{name.removesuffix('_l0')}"] for name in lstm.state_dict()}
     lstm.load_state_dict(own, assign=True)
-    return weights, lstm
+    return weights, lstm.requires_grad_(False)

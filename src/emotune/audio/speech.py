@@ -22,6 +22,11 @@ SLOWER = (0.7, 0.5)
 """The network takes a scream for music. Where it passes over loud sound, it listens again at these speeds."""
 TOO_BRIEF: Seconds = 0.35
 """The network misses a tenth of the words that are cut out of a sentence as briefly as this."""
+LOUD_POWER = 10 ** ((NORMAL_LEVEL_DB - 6) / 10)
+VOICE_BINS = slice(5, 256)
+"""80 to 4,000 Hz."""
+ENVELOPE_BINS = 25
+LEAST_MEAN, PER_TONALITY, HELD_NOTE = 0.1, 0.5, 0.8
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Detection:
         heard = levelled(from_array(centred, rate, RATE), RATE)
         padded = np.pad(heard, (0, -len(heard) % HOP + (LAG + 1) * HOP))
         probabilities = speech_probabilities(padded)
-        is_loud = padded.reshape(-1, HOP).var(1) > 10 ** ((NORMAL_LEVEL_DB - 6) / 10)
+        is_loud = padded.reshape(-1, HOP).var(1) > LOUD_POWER
         for speed in SLOWER:
             if (is_loud & (probabilities < 0.5)).sum() >= SYLLABLE_FRAMES:
                 slowed = speech_probabilities(from_array(padded, round(speed * RATE), RATE))
@@ -53,11 +58,12 @@ class Detection:
             return True
         count = len(self.probabilities) - LAG - 1
         frames = sliding_window_view(np.pad(self.samples, (HOP // 2, 2 * HOP)), 2 * HOP)[::HOP][:count]
-        power = np.square(np.abs(np.fft.rfft(frames * np.hanning(2 * HOP))))[:, 5:256] + 1e-20  # 80 to 4,000 Hz
+        power = np.square(np.abs(np.fft.rfft(frames * np.hanning(2 * HOP))))[:, VOICE_BINS] + 1e-20
         loudness = np.sqrt(power.sum(1))
         mean = np.average(np.maximum(self.probabilities[:count], self.probabilities[LAG:-1]), weights=loudness)
         tonality = _tonality(power, loudness)
-        return bool(mean > 0.1 + 0.5 * tonality or (len(self.samples) < TOO_BRIEF * RATE and tonality < 0.8))
+        is_brief = len(self.samples) < TOO_BRIEF * RATE
+        return bool(mean > LEAST_MEAN + PER_TONALITY * tonality or (is_brief and tonality < HELD_NOTE))
 
     def stretches(self) -> list[tuple[Seconds, Seconds]]:
         """Runs of speech with no pause in them."""
@@ -76,11 +82,17 @@ class Detection:
         return np.split(active, np.flatnonzero(np.diff(active) > PAUSE / STEP) + 1) if len(active) else []
 
 
+def peaks_of(spectra: np.ndarray) -> np.ndarray:
+    """Each row less its moving average."""
+    padded = np.pad(spectra, ((0, 0), (ENVELOPE_BINS // 2,) * 2), "symmetric")
+    return spectra - sliding_window_view(padded, ENVELOPE_BINS, 1).mean(2)
+
+
 def _tonality(power: np.ndarray, loudness: np.ndarray) -> float:
     """How alike the spectrum's peaks are 64 ms apart: about 0 for noise, 0.3 for a voice and 0.9 for a held note."""
     if len(power) <= 2:
         return 0.0
     spectra = np.log(power + 1e-4 * power.max(1, keepdims=True))
-    peaks = spectra - sliding_window_view(np.pad(spectra, ((0, 0), (12, 12)), "symmetric"), 25, 1).mean(2)
+    peaks = peaks_of(spectra)
     peaks /= np.linalg.norm(peaks, axis=1, keepdims=True) + 1e-9
     return float(np.average((peaks[2:] * peaks[:-2]).sum(1), weights=np.sqrt(loudness[2:] * loudness[:-2])))
