@@ -28,11 +28,11 @@ def coloured(size: int, rate: int, random: Random, slope: float, ripple_db: floa
 def masked(samples: np.ndarray, rate: int, below_db: float) -> np.ndarray:
     """Over pink noise. It is fainter above a telephone's band, or a telephone would be taken for a soft voice."""
     level = np.float32(10 ** ((active_level(samples, rate) - below_db) / 20))
-    return samples + level * np.resize(_masking_noise(rate, bandwidth(samples, rate) < NARROW_HZ), len(samples))
+    return samples + level * np.resize(masking_noise(rate, bandwidth(samples, rate) < NARROW_HZ), len(samples))
 
 
 @cache
-def _masking_noise(rate: int, is_narrow: bool) -> np.ndarray:
+def masking_noise(rate: int, is_narrow: bool) -> np.ndarray:
     """The same for every clip and in every release: the stream of `RandomState` is frozen, unlike a `Generator`'s."""
     size = MASK_SECONDS * rate
     hertz = np.fft.rfftfreq(size, 1 / rate)
