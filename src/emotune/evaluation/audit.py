@@ -118,4 +118,4 @@ class Audit:
 
 def _calibrated(dataset: Dataset, held_out: OutOfFold) -> np.ndarray:
     calibration = dataset.task.calibration(dataset.labels[held_out.items], held_out.logits, balance=1)
-    return calibration.probabilities(held_out.logits)
+    return calibration.estimates(held_out.logits)

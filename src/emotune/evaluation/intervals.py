@@ -21,7 +21,7 @@ ROUNDING = 1e-6
 
 
 class Answers(NamedTuple):
-    """Held-out items: their true and predicted classes, and who spoke them."""
+    """Held-out items: their true and predicted classes or ratings, and who spoke them."""
 
     labels: np.ndarray
     predicted: np.ndarray
@@ -79,7 +79,11 @@ def difference_interval(first: Answers, second: Answers) -> Interval:
 
 
 def _interval(low: float, high: float, least: float, answers: Answers) -> Interval:
-    return Interval(float(max(low, least)), float(min(high, 1)), "speakers" if all(answers.speakers) else "clips")
+    return Interval(float(max(low, least)), float(min(high, 1)), unit_of(answers))
+
+
+def unit_of(answers: Answers) -> str:
+    return "speakers" if all(answers.speakers) else "clips"
 
 
 def _shift_by_untested_classes(test: Answers, validation: Answers) -> float:

@@ -31,11 +31,11 @@ class FoldResult:
 
     @property
     def probabilities(self) -> np.ndarray:
-        return self.classifier.calibration.probabilities(self.logits)
+        return self.classifier.calibration.estimates(self.logits)
 
     @property
     def validation_probabilities(self) -> np.ndarray:
-        return self.classifier.calibration.probabilities(self.validation.logits)
+        return self.classifier.calibration.estimates(self.validation.logits)
 
 
 def evaluate(dataset: Dataset, experiment: Experiment, folds: Sequence[Fold], runtime: Runtime) -> list[FoldResult]:
@@ -93,7 +93,7 @@ def _calibrated(
     calibration = task.calibration(dataset.labels[items], logits, experiment.training.trainer.balance)
     if experiment.data.scenario.target != "stress":
         counted = dataset.stress_labelled(items)
-        task = task.with_threshold(calibration.probabilities(logits)[counted], dataset.stress[items][counted])
+        task = task.with_threshold(calibration.estimates(logits)[counted], dataset.stress[items][counted])
     branches = [
         Branch(
             branch.inputs.audio,

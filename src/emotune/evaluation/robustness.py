@@ -93,7 +93,7 @@ def _versions(dataset: Dataset, inputs: InputSettings, items: np.ndarray) -> lis
 
 
 def _predicted(result: FoldResult, examples: list[Examples], items: np.ndarray, is_stress_test: bool) -> np.ndarray:
-    probabilities = result.classifier.probabilities(examples, items)
+    probabilities = result.classifier.estimates(examples, items)
     if is_stress_test:
         return np.array(result.classifier.task.columns(probabilities)["stress"]) == STRESS
     return probabilities.argmax(1)

@@ -1,4 +1,4 @@
-"""A trained classifier: from features to calibrated probabilities. Evaluation and prediction both score through it."""
+"""A trained classifier: from features to probabilities or ratings. Evaluation and prediction both score through it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from emotune.features.examples import Examples
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.models.model import Model, State
 from emotune.models.network import Network, score_items
-from emotune.tasks.calibration import Calibration
-from emotune.tasks.classification import Classification
+from emotune.tasks.calibration import AnyCalibration
+from emotune.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,14 @@ class Branch:
 
 @dataclass(frozen=True)
 class Classifier:
-    task: Classification
+    task: Task
     branches: list[Branch]
-    calibration: Calibration
+    calibration: AnyCalibration
 
     def logits(self, examples: Sequence[Examples], items: np.ndarray) -> np.ndarray:
         return np.stack([branch.logits(own, items) for branch, own in zip(self.branches, examples, strict=True)])
 
-    def probabilities(self, examples: Sequence[Examples], items: np.ndarray) -> np.ndarray:
-        return self.calibration.probabilities(self.logits(examples, items))
+    def estimates(self, examples: Sequence[Examples], items: np.ndarray) -> np.ndarray:
+        return self.calibration.estimates(self.logits(examples, items))
+
+    probabilities = estimates

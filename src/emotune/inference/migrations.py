@@ -33,7 +33,11 @@ def migrated_model(description: Spec, tensors: dict[str, Any]) -> tuple[Spec, di
     per_speaker, stress = model.pop("per_speaker"), model.pop("stress")
     for branch in model["branches"]:
         branch |= {"audio": model["audio"], "per_speaker": per_speaker}
-    model["task"] = {"classes": model.pop("classes"), "stress": stress and _without_target(stress)}
+    model["task"] = {
+        TARGET: "emotune.tasks.classification.Classification",
+        "classes": model.pop("classes"),
+        "stress": stress and _without_target(stress),
+    }
     model["calibration"] = _without_target(model["calibration"])
     renamed = {re.sub(r"^(\d+\.\d+\.(?:body\.head\.)?)front\.", r"\1preprocessor.", k): v for k, v in tensors.items()}
     return model | {"format_version": MODEL_VERSION}, renamed

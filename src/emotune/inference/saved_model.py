@@ -17,8 +17,8 @@ from emotune.inference.familiarity import Familiarity
 from emotune.inference.migrations import MODEL_VERSION, migrated_model
 from emotune.models.model import Model, State
 from emotune.settings import build, describe
-from emotune.tasks.calibration import Calibration
-from emotune.tasks.classification import Classification
+from emotune.tasks.calibration import Calibration, RatingCalibration
+from emotune.tasks.task import Task
 from emotune.text.transcriber import Transcriber
 
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -70,7 +70,8 @@ class SavedModel:
         for key, tensor in tensors.items():
             branch, member, name = key.split(".", 2)
             members.setdefault(int(branch), {}).setdefault(int(member), {})[name] = tensor
-        task = part(Classification, description["task"])
+        task = part(Task, description["task"])
+        calibration = part(Calibration if task.chooses else RatingCalibration, description["calibration"])
         branches = [
             Branch(
                 part(AudioSettings, spec["audio"]),
@@ -84,7 +85,7 @@ class SavedModel:
             for index, spec in enumerate(description["branches"])
         ]
         return cls(
-            Classifier(task, branches, part(Calibration, description["calibration"])),
+            Classifier(task, branches, calibration),
             part(AudioSettings, description["audio"]),
             part(Familiarity, description["familiarity"]),
             description["transcriber"],

@@ -1,4 +1,4 @@
-"""A linear classifier: ridge regression on numbers, logistic regression on TF-IDF."""
+"""A linear model: ridge regression or, for classes on TF-IDF, logistic regression."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from torch import nn
 
 from emotune.features.feature_set import Layout
 from emotune.models.model import SolvedModel, State
-from emotune.models.pooled import LinearBody, linear_state
+from emotune.models.pooled import LinearBody, Solution, around_gaps, class_solution, linear_state
 from emotune.settings import Positive
 
 
@@ -26,15 +26,26 @@ class Linear(SolvedModel, frozen=True):
 
     def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> State:
         if isinstance(matrix, np.ndarray):
-            return _ridge_path(matrix, np.eye(classes)[labels], weights, cs)
+            return self.regress(matrix, np.eye(classes)[labels], weights, cs)
         from sklearn.linear_model import LogisticRegression
 
         solver = LogisticRegression(max_iter=300, warm_start=True)
         fitted = (solver.set_params(C=c).fit(matrix, labels, weights) for c in cs)
-        return linear_state((model.coef_, model.intercept_) for model in fitted)
+        return linear_state(map(class_solution, fitted))
+
+    def regress(self, matrix: Any, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]) -> State:
+        path = _ridge_path if isinstance(matrix, np.ndarray) else _sparse_ridge_path
+        return linear_state(around_gaps(targets, lambda rows, own: path(matrix[rows], own, weights[rows], cs)))
 
 
-def _ridge_path(matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]) -> State:
+def _sparse_ridge_path(matrix: Any, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]) -> list[Solution]:
+    from sklearn.linear_model import Ridge
+
+    fitted = (Ridge(1 / c, solver="sparse_cg").fit(matrix, targets, weights) for c in cs)
+    return [(np.atleast_2d(model.coef_), model.intercept_) for model in fitted]
+
+
+def _ridge_path(matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]) -> list[Solution]:
     """One Gram matrix, on the shorter side, serves every C."""
     from scipy.linalg import cho_factor, cho_solve
 
@@ -48,4 +59,4 @@ def _ridge_path(matrix: np.ndarray, targets: np.ndarray, weights: np.ndarray, cs
         solution = cho_solve(cho_factor(gram + np.eye(len(gram)) / c, check_finite=False), right)
         coefficients = x.T @ solution.astype(x.dtype) if is_wide else solution
         solutions.append((coefficients.T, offset - centre @ coefficients))
-    return linear_state(solutions)
+    return solutions

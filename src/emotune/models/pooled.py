@@ -1,6 +1,6 @@
 """One vector for each window, as the linear model and the SVM read their input."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,10 @@ from emotune.features.feature_set import Layout
 from emotune.models.layers import masked_mean, step_mask
 from emotune.models.model import State
 from emotune.models.preprocessors import Preprocessor, Vocabulary
+
+Solution = tuple[np.ndarray, np.ndarray]
+"""Coefficients (outputs, columns) and intercepts."""
+Rows = slice | np.ndarray
 
 
 def pool(layout: Layout, features: Tensor, lengths: Tensor) -> Tensor:
@@ -47,15 +51,33 @@ class LinearBody(nn.Module):
         return (self.weight[ranks] * token_weights(self.idf, ranks)[..., None]).sum(1) + self.bias
 
 
-def linear_state(solutions: Iterable[tuple[np.ndarray, np.ndarray]]) -> State:
-    """From scikit-learn's intercepts and coefficients (classes, columns), which have a single row for two classes."""
-    weights, biases = [], []
-    for coefficients, intercept in solutions:
-        signs = np.array([-0.5, 0.5] if len(coefficients) == 1 else [1.0])
-        weights.append(coefficients.T * signs)
-        biases.append(intercept * signs)
+def linear_state(solutions: Iterable[Solution]) -> State:
+    weights, biases = zip(*((coefficients.T, intercepts) for coefficients, intercepts in solutions), strict=True)
     weight, bias = (torch.tensor(np.hstack(parts)).float().contiguous() for parts in (weights, biases))
     return {"weight": weight, "bias": bias}
+
+
+def class_solution(classifier: Any) -> Solution:
+    """scikit-learn keeps a single row for two classes."""
+    signs = np.array([-0.5, 0.5] if len(classifier.coef_) == 1 else [1.0])
+    return classifier.coef_ * signs[:, None], classifier.intercept_ * signs
+
+
+def around_gaps(targets: np.ndarray, solve: Callable[[Rows, np.ndarray], Iterable[Solution]]) -> list[Solution]:
+    """A solution for each C. `solve` gets the rows and the targets of each set of outputs with the same gaps."""
+    by_gaps: dict[bytes, list[int]] = {}
+    for output, column in enumerate(np.isnan(targets).T):
+        by_gaps.setdefault(column.tobytes(), []).append(output)
+    paths = []
+    for outputs in by_gaps.values():
+        is_known = ~np.isnan(targets[:, outputs[0]])
+        rows = slice(None) if is_known.all() else np.flatnonzero(is_known)  # a slice copies no matrix
+        paths.append(solve(rows, targets[rows][:, outputs]))
+    order = np.argsort(np.concatenate([*by_gaps.values()]))
+    return [
+        (np.vstack([own[0] for own in parts])[order], np.hstack([own[1] for own in parts])[order])
+        for parts in zip(*paths, strict=True)
+    ]
 
 
 def design_matrix(preprocessor: Preprocessor, examples: Examples, rows: np.ndarray) -> tuple[Any, State]:

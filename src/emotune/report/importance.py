@@ -41,5 +41,5 @@ def _shifts(result: FoldResult, branch: int, rows: np.ndarray, random: np.random
     swapped = Examples(examples.layout, np.concatenate(values), lengths, items, np.zeros_like(items))
     logits = np.tile(result.logits[:, np.searchsorted(result.fold.held_out, examples.item[rows])], (1, len(values), 1))
     logits[branch] = classifier.branches[branch].logits(swapped, items)
-    probabilities = classifier.calibration.probabilities(logits).reshape(len(values), len(rows), -1)
+    probabilities = classifier.calibration.estimates(logits).reshape(len(values), len(rows), -1)
     return np.abs(probabilities[1:] - probabilities[0]).sum(2) / 2

@@ -1,4 +1,4 @@
-"""Fitting probabilities to held-out data."""
+"""Fitting probabilities and ratings to held-out data."""
 
 import numpy as np
 
@@ -6,6 +6,9 @@ from emotune.settings import Settings
 
 # In items' worth of evidence. They keep a small or perfectly separated validation set from giving extreme values.
 WEIGHT_PRIOR, BIAS_PRIOR = 0.1, 20.0
+# CCC is highest when estimates spread as widely as the truth. Least squares makes them r times as wide, so they are
+# stretched, but no further than this: a model that knows nothing should answer with the mean.
+MOST_STRETCH = 2.0
 
 
 class Calibration(Settings, frozen=True):
@@ -13,11 +16,40 @@ class Calibration(Settings, frozen=True):
     """An inverse temperature for each branch."""
     bias: tuple[float, ...]
 
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        """From (branches, items, classes)."""
+    def estimates(self, logits: np.ndarray) -> np.ndarray:
+        """Probabilities, from (branches, items, classes)."""
         combined = np.tensordot(self.weights, logits, 1) + self.bias
         exponentials = np.exp(combined - combined.max(1, keepdims=True))
         return exponentials / exponentials.sum(1, keepdims=True)
+
+    probabilities = estimates
+
+
+class RatingCalibration(Settings, frozen=True):
+    weights: tuple[tuple[float, ...], ...]
+    """(branches, targets)"""
+    bias: tuple[float, ...]
+    lowest: tuple[float, ...]
+    highest: tuple[float, ...]
+    """The ends of each scale, as far as the held-out ratings show them."""
+
+    def estimates(self, logits: np.ndarray) -> np.ndarray:
+        """Ratings, from (branches, items, targets)."""
+        return ((np.array(self.weights)[:, None] * logits).sum(0) + self.bias).clip(self.lowest, self.highest)
+
+
+AnyCalibration = Calibration | RatingCalibration
+
+
+def fit_rating_line(logits: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, float]:
+    """One target's weights for (branches, items), and its bias. No branch can count negatively."""
+    from scipy.optimize import nnls
+
+    means = logits.mean(1)
+    centred = logits.T - means
+    weights = nnls(centred, ratings - ratings.mean())[0]
+    weights *= min(MOST_STRETCH, ratings.std() / max((centred @ weights).std(), 1e-30))
+    return weights, float(ratings.mean() - weights @ means)
 
 
 def fit_calibration(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Calibration:

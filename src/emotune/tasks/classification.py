@@ -26,18 +26,20 @@ class Classification(Task, frozen=True):
     stress: StressRule | None = None
 
     metric: ClassVar[str] = "uar"
+    chooses: ClassVar[bool] = True
 
     @property
-    def outputs(self) -> int:
-        return len(self.classes)
+    def names(self) -> tuple[str, ...]:
+        return self.classes
 
     @property
     def chance(self) -> float:
-        """The objective of a model that has learnt nothing."""
         return 1 / len(self.classes)
 
     def targets(self, labels: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
-        return (np.eye(self.outputs) * (1 - smoothing) + smoothing / self.outputs)[labels]
+        """`labels` may also be each class's share of an item's votes."""
+        shares = labels if labels.ndim == 2 else np.eye(self.outputs)[labels]
+        return shares * (1 - smoothing) + smoothing / self.outputs
 
     def weights(self, labels: np.ndarray, balance: float) -> np.ndarray:
         weights = np.bincount(labels)[labels] ** -float(balance)
@@ -65,8 +67,16 @@ class Classification(Task, frozen=True):
         losses = -scaled.log_softmax(2).numpy()[:, np.arange(len(labels)), labels]
         return float(np.average(losses, 1, self.weights(labels, balance)).min())
 
+    def standardised(self, logits: np.ndarray) -> np.ndarray:
+        centred = logits - logits.mean(1, keepdims=True)
+        return centred / (centred.std() + 1e-12)
+
+    def combined(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> np.ndarray:
+        if len(logits) == 1:
+            return logits[0]
+        return np.log(self.calibration(labels, logits, balance).estimates(logits) + 1e-9)
+
     def calibration(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> Calibration:
-        """From held-out logits (branches, items, classes)."""
         return fit_calibration(logits, labels, self.weights(labels, balance))
 
     def with_threshold(self, probabilities: np.ndarray, is_stress: np.ndarray) -> Self:
@@ -76,11 +86,13 @@ class Classification(Task, frozen=True):
         threshold = best_threshold(self.stress.score(probabilities), is_stress)
         return structs.replace(self, stress=structs.replace(self.stress, threshold=threshold))
 
-    def columns(self, probabilities: np.ndarray) -> dict[str, list[Any]]:
-        """What a table of predictions says of each item."""
-        columns: dict[str, list[Any]] = {"predicted": [self.classes[label] for label in probabilities.argmax(1)]}
-        columns |= {f"p_{name}": own.tolist() for name, own in zip(self.classes, probabilities.T, strict=True)}
+    def decisions(self, estimates: np.ndarray) -> np.ndarray:
+        return estimates.argmax(1)
+
+    def columns(self, estimates: np.ndarray) -> dict[str, list[Any]]:
+        columns: dict[str, list[Any]] = {"predicted": [self.classes[label] for label in self.decisions(estimates)]}
+        columns |= {f"p_{name}": own.tolist() for name, own in zip(self.classes, estimates.T, strict=True)}
         if self.stress:
-            columns["p_stress"] = scores = self.stress.score(probabilities).tolist()
+            columns["p_stress"] = scores = self.stress.score(estimates).tolist()
             columns["stress"] = [STRESS if score > self.stress.threshold else NON_STRESS for score in scores]
         return columns

@@ -99,7 +99,8 @@ def train_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, fold:
         optimizer=Adam(settings.lr, "constant"),
         module=None,
     )
-    unlabelled = replace(setup, labels=np.zeros(len(setup.labels)), task=Reconstruction(), settings=training)
+    blank = np.zeros(len(setup.labels))
+    unlabelled = replace(setup, labels=blank, vote_shares=None, task=Reconstruction(), settings=training)
     try:
         (fit,) = fit_networks(Pretraining(settings), unlabelled, [fold], None)
     except Diverged:

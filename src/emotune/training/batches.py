@@ -79,7 +79,7 @@ class Epoch(torch.utils.data.Dataset[Batch]):
         real, members = rows >= 0, np.arange(rows.shape[1])[:, None]
 
         def targets_of(chosen: np.ndarray) -> np.ndarray:
-            flat = source.setup.task.targets(source.labels[chosen.ravel()], source.smoothing)
+            flat = source.setup.targets(self.examples.item[chosen.ravel()], source.smoothing)
             return flat.reshape(*chosen.shape, flat.shape[1])
 
         targets, weights = targets_of(rows), source.weights[members, rows]
@@ -87,7 +87,8 @@ class Epoch(torch.utils.data.Dataset[Batch]):
             partners, shares = mixed
             other = source.weights[members, partners] * shares
             weights = weights * (1 - shares) + other
-            targets = targets + (targets_of(partners) - targets) * (other / weights)[..., None]
+            # Where only the partner has a gap, the larger share's rating stands.
+            targets = targets + np.nan_to_num(targets_of(partners) - targets) * (other / weights)[..., None]
         self.targets = targets.astype(np.float32)
         self.weights = (weights * real / real.sum(2, keepdims=True).clip(1)).astype(np.float32)
         self.widths = real.sum(2).max(1).tolist()

@@ -77,7 +77,7 @@ class Learner(nn.Module):
 
     def validation_metrics(self, items: np.ndarray, logits: np.ndarray) -> dict[str, float]:
         setup, labels = self.training_setup, self.training_setup.labels[items]
-        targets = setup.task.targets(labels, self.model.label_smoothing)
+        targets = setup.targets(items, self.model.label_smoothing)
         losses = self.criterion(torch.from_numpy(logits), torch.from_numpy(targets)).numpy()
         return {
             "val/loss": float(np.average(losses, weights=setup.weights(labels))),

@@ -93,6 +93,8 @@ class TrainingSetup:
     settings: TrainingSettings
     runtime: Runtime
     seed: int = 0
+    vote_shares: np.ndarray | None = None
+    """(items, classes). They are trained on in place of the labels, which are still what is scored."""
 
     @property
     def uses_trainer(self) -> bool:
@@ -100,7 +102,10 @@ class TrainingSetup:
 
     def identity(self, model: Settings) -> str:
         kinds = describe(model), describe(self.settings.optimizer)
-        return fingerprint(self.examples.fingerprint, self.labels, kinds, to_builtins(self.settings))
+        return fingerprint(self.examples.fingerprint, self.labels, self.vote_shares, kinds, to_builtins(self.settings))
+
+    def targets(self, items: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
+        return self.task.targets((self.labels if self.vote_shares is None else self.vote_shares)[items], smoothing)
 
     def weights(self, labels: np.ndarray) -> np.ndarray:
         return self.task.weights(labels, self.settings.trainer.balance)

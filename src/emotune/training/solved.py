@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from emotune.errors import UserError
 from emotune.features.examples import Examples
-from emotune.models.model import SolvedModel
+from emotune.models.model import SolvedModel, State
 from emotune.models.network import Network, score_items
 from emotune.models.pooled import design_matrix, with_blank_rows
 from emotune.training.setup import Fit, Pruner, TrainingFold, TrainingSetup
@@ -35,7 +36,7 @@ def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
 
     examples = setup.examples
     rows = training_rows(model, examples, fold.train, fold.seed)
-    labels = setup.labels[examples.item[rows]]
+    labels, targets = setup.labels[examples.item[rows]], setup.targets(examples.item[rows])
     if not len(rows):
         raise UserError("A training fold has no transcript. Add more, or choose a model that reads only speech.")
     preprocessor = model.preprocessor(examples.layout)
@@ -43,13 +44,14 @@ def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
     matrix, fixed = design_matrix(preprocessor, examples, rows)
     if len(absent := setup.task.missing(labels)):  # no clip of theirs has a transcript
         matrix, labels = with_blank_rows(matrix, len(absent)), np.concatenate([labels, absent])
+        targets = np.concatenate([targets, setup.task.targets(absent)])
     cs = [fold.choice["c"]] if fold.choice else model.candidates(examples.layout)
     # A weak end of the path may not converge; validation judges it. Settings and features were checked long before.
     with (
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         config_context(assume_finite=True, skip_parameter_validation=True),
     ):
-        path = model.solve(matrix, labels, setup.weights(labels), setup.task.outputs, cs)
+        path = _solved(model, setup, matrix, targets, setup.weights(labels), cs)
     network = Network(model, examples.layout, len(cs) * setup.task.outputs, preprocessor)
     network.take(network.state_dict() | {f"body.{name}": value for name, value in (path | fixed).items()})
     if not len(fold.validation):
@@ -58,6 +60,17 @@ def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
         np.hsplit(score_items(network, examples, [items])[0], len(cs)) for items in (fold.validation, shown_items(fold))
     )
     return chosen_on_validation(setup, fold, cs, logits, on_training)
+
+
+def _solved(
+    model: SolvedModel, setup: TrainingSetup, matrix: Any, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]
+) -> State:
+    if not setup.task.chooses:
+        return model.regress(matrix, targets, weights, cs)
+    # An item whose votes are split counts once for each class, with that class's share of its weight.
+    rows, labels = np.nonzero(targets)
+    repeated = matrix if len(rows) == len(targets) else matrix[rows]
+    return model.solve(repeated, labels, weights[rows] * targets[rows, labels], setup.task.outputs, cs)
 
 
 def shown_items(fold: TrainingFold) -> np.ndarray:
