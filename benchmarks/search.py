@@ -8,7 +8,9 @@ QUICK = "search.contender=1"
 
 
 def sweeps(bench, name, *arguments):
-    return bench.over_seeds(f"search_{name}", *bench.corpus("emodb"), "scenario=emotion", *arguments, command="sweep")
+    return bench.over_seeds(
+        f"search_{name}", *bench.corpus("emodb"), "scenario=emotion", "split=holdout", *arguments, command="sweep"
+    )
 
 
 def best_so_far(run):

@@ -3,12 +3,12 @@ defaults:
   - portfolio: default
   - _self_
   - override space: none
-  - override split: auto
   - override scenario: auto
 
 search:
   minutes: 10
   racing: false
+  nested: true
 
 audio:
   window_seconds: 10.0

@@ -3,14 +3,16 @@ defaults:
   - train
   - optional space: ${model}
   - _self_
-  - override split: holdout
+  - optional promising: ${model}
   - override hydra/sweeper: emotune
 
 search:
   trials: 100
   minutes: null  # end early, so that the whole command takes this long
-  start: default  # the first trials vary the default; random draws them from the whole space
-  selection: evidence  # leave the default only on evidence over speakers; highest takes the best score
+  start: default  # the first trials stay near what is known to work; random draws them from the whole space
+  promising: []  # narrower ranges for those trials, written as on the command line
+  selection: average  # of the near-best small networks; evidence: one trial, on evidence; highest: the best score
+  nested: null  # a search for each test fold; by default, unless split=auto would repeat a search of networks
   folds: 5
   racing: true
   checkpoints: [2, 6, 18]  # epochs at which a trial may be dropped

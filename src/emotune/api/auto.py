@@ -13,7 +13,7 @@ from emotune.api.defaults import suited_to_data
 from emotune.api.extraction_cost import amounts, measured_seconds, worker_count
 from emotune.api.invocation import Invocation
 from emotune.api.run import Run
-from emotune.api.space import fixed_overrides
+from emotune.api.space import combined, fixed_overrides
 from emotune.api.sweeping import OpenSweep, open_sweep
 from emotune.dataset.settings import InputSettings
 from emotune.errors import UserError
@@ -27,7 +27,6 @@ from emotune.search.objective import per_speaker_gain
 from emotune.search.portfolio import Family, Portfolio
 from emotune.search.selection import best_ensemble, complete
 from emotune.search.study import Trial
-from emotune.search.worker import FINAL, searched_parts
 from emotune.settings import Seconds, build
 from emotune.terminal import say
 
@@ -200,23 +199,19 @@ class _Auto:
     def finish(self, is_final: bool = True) -> Run:
         sweep, dataset, final = self.sweep, self.sweep.run.dataset, self.studies[-1]
         chosen = [self._chosen(study) for study in self.studies]
-        winners = [self.candidates.combined([trial.settings for trial in trials]) for trials in chosen]
+        winners = [combined([self.candidates.config(trial.settings) for trial in trials]) for trials in chosen]
         cost = {
             name: 1000 * self._pass(name) * worker_count(dataset) / len(dataset.items)
             for name in self.candidates.portfolio.families
         }
-        rows = [
-            row | {"ms": cost[row["family"]], "is_used": any(row["number"] == t.number for t in chosen[-1])}
-            for row in final.rows
-        ]
-        record = SearchRecord(sweep.name, rows, KEYS, chosen[-1][0].number, {}, sweep.workers, sweep.seconds)
+        rows = [row | {"ms": cost[row["family"]]} for row in final.rows]
+        record = SearchRecord(sweep.name, rows, KEYS, [t.number for t in chosen[-1]], {}, sweep.workers, sweep.seconds)
         if not is_final:
             say(f"Saving the best model so far in {sweep.run.folder}")
             quick = structs.replace(sweep.run.settings, robustness_clips=0, report_figures=False)
             sweep = replace(sweep, run=replace(sweep.run, settings=quick))
         elif sweep.budget.left > self._reserve(final.trials) + chosen[-1][0].seconds:
             experiment = experiment_from(self.candidates.config(chosen[-1][0].settings))
-            part = searched_parts(self.config["search"]["folds"], dataset)[FINAL]
-            if (gain := per_speaker_gain(dataset, experiment, *part, chosen[-1][0].score or 0)) is not None:
+            if (gain := per_speaker_gain(dataset, experiment, *final.part, chosen[-1][0].score or 0)) is not None:
                 record.extra["per_speaker_gain"] = gain
         return sweep.finish(self.candidates.config(self.queue[0]), winners, as_yaml(repeatable(self.config)), record)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from emotune.api.composition import Composer
-from emotune.api.config import MEMBER_KEYS, Config, resolved
+from emotune.api.config import Config, resolved
 from emotune.api.space import Configurator, Space, distributions, plain
 from emotune.search.distributions import Params
 from emotune.search.portfolio import Portfolio
@@ -49,15 +49,6 @@ class Candidates:
         choices = zip(KEYS, [list(self.portfolio.families), list(names), ["false", "true"]], strict=True)
         ranges = {key: f"choice({','.join(values)})" for key, values in choices}
         return Space(distributions(ranges), queue[0], {}, self.configurator, ranges, list(queue), widest)
-
-    def combined(self, points: Sequence[Params]) -> Config:
-        first, *others = map(self.config, points)
-        return first | {
-            "ensemble": [
-                {key: config[key] for key in MEMBER_KEYS} | {"data": {"batch_size": config["data"]["batch_size"]}}
-                for config in others
-            ]
-        }
 
 
 def repeatable(config: Config) -> Config:

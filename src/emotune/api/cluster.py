@@ -52,6 +52,7 @@ def plan_from(config: Config, space: Space, folder: Path, name: str) -> Plan:
         name,
         space.queue,
         space.passes,
+        distributions(dict(entry.partition("=")[::2] for entry in settings.promising)),
     )
 
 

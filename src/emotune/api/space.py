@@ -13,7 +13,7 @@ from omegaconf import Container, DictConfig, OmegaConf
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 
 from emotune.api.composition import Composer
-from emotune.api.config import Config, experiment_from, resolved
+from emotune.api.config import MEMBER_KEYS, Config, experiment_from, resolved
 from emotune.errors import UserError, suggestion
 from emotune.evaluation.experiment import Experiment
 from emotune.search.distributions import Params
@@ -31,6 +31,7 @@ SEARCHABLE = (
     "data.batch_size",
     "data.train_size",
 )
+BATCH_KEYS = ("batch_size", "train_size")
 VARIANTS = "variants"
 _ABSENT = object()
 
@@ -68,6 +69,15 @@ class Space:
     """`searched` as it was written."""
     queue: Sequence[Params] = ()
     passes: Sequence[Params] = ()
+
+
+def combined(configs: Sequence[Config]) -> Config:
+    """One model of several."""
+    members = [
+        {key: config[key] for key in MEMBER_KEYS} | {"data": {key: config["data"][key] for key in BATCH_KEYS}}
+        for config in configs[1:]
+    ]
+    return configs[0] | {"ensemble": [*configs[0]["ensemble"], *members]}
 
 
 def fixed_overrides(arguments: Sequence[str]) -> list[str]:

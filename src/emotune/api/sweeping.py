@@ -15,7 +15,7 @@ from emotune.api.defaults import suited_to_data
 from emotune.api.invocation import Invocation
 from emotune.api.overrides import literal
 from emotune.api.run import Run
-from emotune.api.space import Space, fixed_overrides, read_space, repeatable
+from emotune.api.space import Space, combined, fixed_overrides, read_space, repeatable
 from emotune.api.training import OpenRun, open_run
 from emotune.evaluation.results import Results
 from emotune.report.run_folder import STUDY_FILES, SWEEP_RESULTS, begin_sweep, sweep_name
@@ -26,7 +26,7 @@ from emotune.search.budget import Budget, testing_seconds
 from emotune.search.coordinator import FinishedStudy, Workers, search
 from emotune.search.importance import parameter_importance
 from emotune.search.local_workers import LocalWorkers
-from emotune.search.selection import best_supported, highest
+from emotune.search.selection import AVERAGED, best_supported, complete, highest, near_best
 from emotune.search.settings import SearchSettings
 from emotune.search.study import EarlierDefaults, Trial
 from emotune.settings import build, flattened
@@ -73,6 +73,7 @@ class OpenSweep:
         experiments = [experiment_from(winner) for winner in winners]
 
         def fit(runtime: Runtime) -> Results:
+            runtime = replace(runtime, fits={})
             results = assess_winners(self.run.dataset, experiments, runtime)
             if default:
                 record.extra.update(
@@ -115,7 +116,8 @@ def run_sweep(compose: Composer, overrides: Sequence[str], invocation: Invocatio
     try:
         return _sweep(compose, overrides, invocation)
     except EarlierDefaults as earlier:
-        if earlier.settings.keys() & {override.lstrip("+").partition("=")[0] for override in overrides}:
+        given = {override.lstrip("+").partition("=")[0] for override in overrides}
+        if given & earlier.settings.keys() or ("split" in given and "split.kind" in earlier.settings):
             raise
         kept = [f"++{key}={literal(value)}" for key, value in earlier.settings.items()]
         say(f"The study began under earlier defaults, which it keeps: {', '.join(earlier.settings)}.")
@@ -132,26 +134,50 @@ def _sweep(compose: Composer, overrides: Sequence[str], invocation: Invocation) 
         fixed = [*PAPER_PROTOCOL, *fixed]
     space = read_space(overrides, fixed, compose)
     config = space.configurator.config(space.defaults)
-    is_plain = config["search"]["selection"] == "highest"
+    selection, branches = config["search"]["selection"], experiment_from(config).branches
     with open_sweep(config, controller, compose, fixed, invocation) as sweep:
         dataset = sweep.run.dataset
-        for branch in experiment_from(config).branches:
+        for branch in branches:
             dataset.examples(branch.inputs)  # once, before the workers fork
 
+        # Averaging costs little only for small networks, and gains nothing for solved models.
+        is_averaged = selection == "average" and all(branch.model.stackable for branch in branches)
+
         def reserve(trials: Sequence[Trial]) -> float:
-            return sweep.testing_seconds(trials[0].seconds + highest(trials).seconds)
+            leaders = sorted(complete(trials), key=lambda trial: trial.score or 0)[-AVERAGED if is_averaged else -1 :]
+            return sweep.testing_seconds(
+                sum(trial.seconds for trial in {t.number: t for t in (trials[0], *leaders)}.values())
+            )
+
+        def chosen_in(study: FinishedStudy) -> list[Trial]:
+            if not is_averaged:
+                rule = highest if selection == "highest" else best_supported
+                return [rule(study.trials, study.held_out, dataset.task)]
+            return _alike(near_best(study.trials, study.held_out, dataset.task), space)
 
         studies = sweep.search(config, space, reserve)
-        chosen = [
-            highest(s.trials) if is_plain else best_supported(s.trials, s.held_out, dataset.task) for s in studies
-        ]
+        chosen = [chosen_in(study) for study in studies]
         # Holding data back makes a trial cheaper, and never a model better.
-        whole = {} if is_plain or "data.train_size" not in space.searched else {"data.train_size": 1.0}
-        winners = [space.configurator.config(trial.settings | whole) for trial in chosen]
+        whole = {} if selection == "highest" or "data.train_size" not in space.searched else {"data.train_size": 1.0}
+        winners = [combined([space.configurator.config(trial.settings | whole) for trial in own]) for own in chosen]
         final = studies[-1]
         importance = parameter_importance(final.trials)
         record = SearchRecord(
-            sweep.name, final.rows, list(space.searched), chosen[-1].number, importance, sweep.workers, sweep.seconds
+            sweep.name,
+            final.rows,
+            list(space.searched),
+            [t.number for t in chosen[-1]],
+            importance,
+            sweep.workers,
+            sweep.seconds,
         )
+        if len(studies) > 1:
+            record.extra["nested"] = studies[0].part is not final.part
         default = config if final.trials[0].number == 0 and final.trials[0].state == "complete" else None
         return sweep.finish(default, winners, as_yaml(repeatable(config, space)), record)
+
+
+def _alike(trials: Sequence[Trial], space: Space) -> list[Trial]:
+    """Those that read what the first one reads, so that a prediction still computes its features once."""
+    inputs = [[branch.inputs for branch in space.configurator(trial.settings).branches] for trial in trials]
+    return [trial for trial, own in zip(trials, inputs, strict=True) if own == inputs[0]]

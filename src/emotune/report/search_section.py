@@ -30,7 +30,8 @@ class SearchRecord:
     rows: list[dict[str, Any]]
     """The trials of the search that chose the saved model."""
     keys: list[str]
-    winner_number: int
+    used: list[int]
+    """The numbers of the trials that make up the saved model, the best first."""
     importance: dict[str, float]
     workers: int
     seconds: float
@@ -39,13 +40,14 @@ class SearchRecord:
 
     @property
     def winner(self) -> dict[str, Any]:
-        return next(row for row in self.rows if row["number"] == self.winner_number)
+        return next(row for row in self.rows if row["number"] == self.used[0])
 
     @property
     def metrics(self) -> dict[str, Any]:
         return {
             "trials": len(self.rows),
             "winner": self.winner["number"],
+            "used": self.used,
             "uar": self.winner["value"],
             "default_uar": self.rows[0]["value"],
             "worker_seconds": round(self.workers * self.seconds, 1),
@@ -66,7 +68,7 @@ class SearchRecord:
                 "yes" * row["augmented"],
                 percent(row["value"]),
                 f"{row['ms']:.0f}",
-                "yes" * row["is_used"],
+                "yes" * (row["number"] in self.used),
             ]
             for row in scored
         ]
@@ -78,11 +80,13 @@ class SearchRecord:
         def shown(value: Any) -> str:
             return f"{value:.4g}" if isinstance(value, float) else str(value)
 
-        default = self.rows[0]
+        default, used = self.rows[0], [row for number in self.used for row in self.rows if row["number"] == number]
         keys = [key for key in PAPER_NAMES if key in self.winner] + [key for key in self.keys if key not in PAPER_NAMES]
-        scores = ["failed" if row["value"] is None else percent(row["value"]) for row in (self.winner, default)]
+        others = [row for row in used[1:] if row is not default]
+        titles = [f"winner (trial {self.used[0]})", *(f"averaged in (trial {row['number']})" for row in others)]
+        columns = [self.winner, *others, default]
         return [
-            ["hyperparameter", f"winner (trial {self.winner['number']})", "default"],
-            *([PAPER_NAMES.get(key, key), shown(self.winner[key]), shown(default.get(key))] for key in keys),
-            ["Validation UAR", *scores],
+            ["hyperparameter", *titles, "default" + ", averaged in" * (default in used[1:])],
+            *([PAPER_NAMES.get(key, key), *(shown(row.get(key)) for row in columns)] for key in keys),
+            ["Validation UAR", *("failed" if row["value"] is None else percent(row["value"]) for row in columns)],
         ]

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from emotune.dataset.dataset import Dataset
@@ -12,7 +12,7 @@ from emotune.search.held_out import HeldOut
 from emotune.search.settings import Plan
 from emotune.search.storage import open_storage
 from emotune.search.study import MAX_ATTEMPTS, SharedStudy, Trial
-from emotune.search.worker import COORDINATOR_LOCK, TABLE_FILE, common_fault, searched_parts, write_trials
+from emotune.search.worker import COORDINATOR_LOCK, TABLE_FILE, Part, common_fault, searched_parts, write_trials
 from emotune.terminal import progress, say
 
 POLL_SECONDS = 0.4
@@ -35,6 +35,7 @@ class FinishedStudy:
     rows: list[dict[str, Any]]
     """As in `trials.csv`."""
     held_out: HeldOut
+    part: Part
 
 
 def search(
@@ -45,8 +46,12 @@ def search(
     on_trial: Callable[[str, Trial], None],
     is_out_of_time: Callable[[Sequence[Trial]], bool],
 ) -> list[FinishedStudy]:
-    """`is_out_of_time` is asked, with the last study's trials, once every study has a complete one."""
-    parts = searched_parts(plan.settings.folds, dataset)
+    """A study for each test fold, if there are several, and then the one that chooses the saved model.
+
+    Unless the search is nested they are all one study, whose predictions for a test fold are hidden from that fold.
+    `is_out_of_time` is asked, with the last study's trials, once every study has a complete one.
+    """
+    parts = searched_parts(plan, dataset)
     with open_storage(plan.settings.storage, plan.folder, plan.name) as storage:
         studies = [SharedStudy(storage, plan, part) for part in parts]
         if (plan.folder / TABLE_FILE).exists() and not any(study.trials() for study in studies):
@@ -54,7 +59,7 @@ def search(
                 f"{plan.folder} holds trials that its study lacks. Give the search.storage that the sweep began with, "
                 "or start again with overwrite=true."
             )
-        for study in studies:
+        for study in reversed(studies):  # the last is the one that every kind of split has
             study.begin(identity)
         try:
             with storage.locked(COORDINATOR_LOCK):
@@ -62,10 +67,14 @@ def search(
         finally:
             workers.stop()
         write_trials(studies)
-        return [
-            FinishedStudy(study.finished(), study.rows(), parts[study.part].held_out(dataset, plan.folder, study.part))
-            for study in studies
+        finished = [
+            FinishedStudy(study.finished(), study.rows(), part.held_out(dataset, plan.folder, name), part)
+            for study, (name, part) in zip(studies, parts.items(), strict=True)
         ]
+    if len(finished) == 1 < len(dataset.folds):
+        (shared,) = finished
+        return [*(replace(shared, held_out=shared.held_out.without(fold.held_out)) for fold in dataset.folds), shared]
+    return finished
 
 
 def _supervise(

@@ -11,7 +11,7 @@ from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.samplers import BaseSampler
 
 from emotune.errors import UserError
-from emotune.search.distributions import grid, is_ladder, nearest
+from emotune.search.distributions import Distributions, Params, grid, is_ladder, nearest
 from emotune.settings import Count, Rate, Settings
 
 RANDOM_DRAWS, VARIED_KEYS = 100, 2
@@ -68,9 +68,15 @@ class Proposer:
     MEMORY = 150
 
     def __init__(
-        self, method: Method, space: dict[str, BaseDistribution], seed: int, start: dict[str, Any] | None = None
+        self,
+        method: Method,
+        space: dict[str, BaseDistribution],
+        seed: int,
+        start: Params | None = None,
+        promising: Distributions | None = None,
     ) -> None:
-        """With a `start`, the first trials vary it instead of being drawn from the whole space."""
+        """With a `start`, the first trials vary it, and take their other keys from the `promising` ranges."""
+        self.promising = {key: kind for key, kind in (promising or {}).items() if key in space}
         self.method, self.given, self.seed, self.start = method, space, seed, start
         # Numeric choices such as 2, 4, 8 have an order that a surrogate can use, so it sees their ranks.
         self.ladders = {key: sorted(kind.choices) for key, kind in space.items() if is_ladder(kind)}  # type: ignore[attr-defined]
@@ -101,16 +107,17 @@ class Proposer:
         raise UserError("Nearly every point of the space has been tried. Lower search.trials.")
 
     def _near_start(self, sampler: BaseSampler, seed: int) -> Iterator[dict[str, Any]]:
-        """Two keys are drawn anew. In a large space nearly every point that differs in all of them fails to learn."""
+        """In a large space, nearly every point that is drawn from all of it fails to learn."""
         if self.start is None or len(self.given) <= 2 * VARIED_KEYS or isinstance(self.method, Random):
             return
-        start, random = (
-            {key: nearest(kind, self.start[key]) for key, kind in self.given.items()},
-            np.random.default_rng(seed),
-        )
+        start = {key: nearest(kind, self.start[key]) for key, kind in self.given.items()}
+        random, others = np.random.default_rng(seed), [key for key in start if key not in self.promising]
         for _ in range(RANDOM_DRAWS):
-            drawn = self._ask(sampler, ())
-            yield start | {key: drawn[key] for key in random.choice(list(start), VARIED_KEYS, replace=False).tolist()}
+            drawn, known = self._ask(sampler, ()), optuna.create_study(sampler=sampler).ask(self.promising).params
+            varied = {key: drawn[key] for key in random.permutation(others)[:VARIED_KEYS].tolist()}
+            # The user may have moved a range away from the promising one.
+            inside = {key: own if nearest(self.given[key], own) == own else drawn[key] for key, own in known.items()}
+            yield start | varied | inside
 
     def _within(self, params: dict[str, Any]) -> dict[str, Any] | None:
         """The default may lie outside the space. A number can stand at the nearest value, but a name has none."""

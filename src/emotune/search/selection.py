@@ -11,6 +11,7 @@ from emotune.tasks.task import Task
 
 # Standard errors by which a trial must beat the default. The best of dozens of equally good trials leads by about two.
 EVIDENCE = 2.0
+AVERAGED = 4
 MIN_GROUPS, MAX_BLOCKS = 3, 40
 # Losses within this share of one another are a tie. Within a family, where luck is most of any difference, it is wider.
 TIE, FAMILY_TIE = 0.01, 0.05
@@ -22,28 +23,45 @@ def complete(trials: Sequence[Trial]) -> list[Trial]:
     return finished
 
 
-def highest(trials: Sequence[Trial]) -> Trial:
-    return max(complete(trials), key=lambda trial: (trial.score, -trial.number))
+def highest(trials: Sequence[Trial], held_out: HeldOut, task: Task) -> Trial:
+    def score(trial: Trial) -> float | None:
+        """A trial's own score includes any items that are hidden."""
+        return trial.score if held_out.shown is None else task.objective(held_out.labels, held_out.logits(trial.number))
+
+    return max(complete(trials), key=lambda trial: (score(trial), -trial.number))
 
 
 def best_supported(trials: Sequence[Trial], held_out: HeldOut, task: Task, evidence: float = EVIDENCE) -> Trial:
     """The trial whose gain over the default has the highest lower bound. The default's own bound is zero."""
     default, *_ = finished = complete(trials)
     if default.number:
-        return highest(trials)
-    # A jackknife over speakers or, with too few of them, over items.
+        return highest(trials, held_out, task)
+    scores = _jackknife(finished, held_out, task)
+    gains, errors = _with_errors(scores - scores[0])
+    return finished[int(np.argmax(gains - evidence * errors))]
+
+
+def near_best(trials: Sequence[Trial], held_out: HeldOut, task: Task, count: int = AVERAGED) -> list[Trial]:
+    """The best few of the trials that the best does not clearly beat. The default is one, if it is among those."""
+    finished = complete(trials)
+    scores = _jackknife(finished, held_out, task)
+    gains, errors = _with_errors(scores - scores[scores[:, 0].argmax()])
+    near = [finished[place] for place in np.argsort(-gains, kind="stable") if gains[place] >= -EVIDENCE * errors[place]]
+    default = [trial for trial in near[count:] if trial.number == 0]
+    return near[: max(count - len(default), 1)] + default
+
+
+def _jackknife(trials: Sequence[Trial], held_out: HeldOut, task: Task) -> np.ndarray:
+    """For each trial its score, and then its score without each speaker or, with too few, each block of items."""
     groups = np.unique(held_out.groups, return_inverse=True)[1]
     blocks = (groups if groups.max() + 1 >= MIN_GROUPS else np.arange(len(groups))) % MAX_BLOCKS
     kept = [np.ones(len(blocks), bool), *(blocks != block for block in np.unique(blocks))]
-    scores = np.array(
-        [
-            [task.objective(held_out.labels[own], logits[own]) for own in kept]
-            for logits in (held_out.logits(t.number) for t in finished)
-        ]
-    )
-    gains = scores - scores[0]
-    errors = gains[:, 1:].std(1) * np.sqrt(len(kept) - 2)
-    return finished[int(np.argmax(gains[:, 0] - evidence * errors))]
+    all_logits = (held_out.logits(trial.number) for trial in trials)
+    return np.array([[task.objective(held_out.labels[own], logits[own]) for own in kept] for logits in all_logits])
+
+
+def _with_errors(jackknife: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return jackknife[:, 0], jackknife[:, 1:].std(1) * np.sqrt(jackknife.shape[1] - 2)
 
 
 def best_ensemble(families: Sequence[Sequence[Trial]], held_out: HeldOut, task: Task) -> list[Trial]:

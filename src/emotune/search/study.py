@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from math import log2
+from statistics import median
 from typing import Any, Literal, NamedTuple
 
 import optuna
@@ -18,6 +20,8 @@ from emotune.search.storage import Storage
 
 # A trial that takes its worker down this often in one launch is the cause, not a victim.
 MAX_ATTEMPTS = 2
+# To the surrogate, a trial that takes twice the usual time scores this much less.
+COST_OF_DOUBLING = 0.005
 CHANGES = {
     "space": "The search space has changed",
     "settings": "The settings have changed",
@@ -26,14 +30,14 @@ CHANGES = {
 # These may change between launches without changing what a trial means. The data is known by its content.
 FREE_KEYS = re.compile(
     r"output_dir|overwrite|cache_dir|workers|robustness_clips|report_figures|logger\..*"
-    r"|search\.(trials|minutes|workers|storage)"
+    r"|search\.(trials|minutes|workers|storage|promising)"
     r"|trainer\.(accelerator|checkpoint_seconds)|(data|test_data|also\.\w+)\.(path|root|speakers|sources|columns\..*)"
 )
 
 # The settings whose defaults have changed since study format 1.
 NEWER_DEFAULTS = re.compile(
     r"augment|audio\.(detector|normalize|mask_db)|model\.(\w+\.)?input_dropout|search\.(contender|start|selection)"
-    r"|features\.(\w+\.)?(padding|weights\.precision)"
+    r"|features\.(\w+\.)?(padding|weights\.precision)|split\.\w+"
 )
 
 State = Literal["complete", "pruned", "failed", "running", "waiting"]
@@ -140,10 +144,17 @@ class SharedStudy:
         return max(self.plan.trial_count - len(trials), 0) + sum(trial.state == "waiting" for trial in trials)
 
     def history(self) -> History:
-        """A failed trial counts as the worst so far, which steers the search away from it."""
+        """A failed trial counts as the worst so far and a slow one as a little worse, which steers the search away."""
         trials = [trial for trial in self.trials() if trial.settings]
         worst = min((trial.score for trial in trials if trial.score is not None), default=0.0)
-        return [(trial.settings, worst if trial.state == "failed" else trial.score) for trial in trials]
+        usual = median([trial.seconds for trial in trials if trial.state == "complete"] or [0])
+
+        def worth(trial: Trial) -> float | None:
+            if trial.score is not None and self.plan.weighs_cost and trial.seconds > usual > 0:
+                return trial.score - COST_OF_DOUBLING * log2(trial.seconds / usual)
+            return worst if trial.state == "failed" else trial.score
+
+        return [(trial.settings, worth(trial)) for trial in trials]
 
     def run_next(
         self, launch_id: str, propose: Callable[[int], Params], objective: Callable[[optuna.Trial, int, Params], float]

@@ -40,16 +40,16 @@ class Part(NamedTuple):
 
     def held_out(self, dataset: Dataset, folder: Path, name: str) -> HeldOut:
         items = np.concatenate([fold.held_out for fold in self.folds])
-        return HeldOut(folder, name, dataset.labels[items], dataset.splitter.groups[items])
+        return HeldOut(folder, name, dataset.labels[items], dataset.splitter.groups[items], items)
 
 
-def searched_parts(folds: int, dataset: Dataset) -> dict[str, Part]:
-    """Every test fold has a study and, when there are several, one more chooses the saved model."""
+def searched_parts(plan: Plan, dataset: Dataset) -> dict[str, Part]:
+    """The last study chooses the saved model. In a nested search each test fold has one before it."""
     outer = {FINAL: dataset.folds[0]}
     if len(dataset.folds) > 1:
-        everything = Fold(dataset.splitter.trainable, NO_ITEMS)
-        outer = {f"fold{index}": fold for index, fold in enumerate(dataset.folds)} | {FINAL: everything}
-    divide = partial(dataset.splitter.validation_folds, count=folds, official=False)
+        outer = {f"fold{index}": fold for index, fold in enumerate(dataset.folds) if plan.is_nested}
+        outer[FINAL] = Fold(dataset.splitter.trainable, NO_ITEMS)
+    divide = partial(dataset.splitter.validation_folds, count=plan.settings.folds, official=False)
     return {name: Part(divide(fold), fold.held_out) for name, fold in outer.items()}
 
 
@@ -58,7 +58,7 @@ def work(plan: Plan, dataset: Dataset, launch_id: str) -> None:
         with storage.locked("claim"):  # so that no other worker's test is taken for the coordinator
             return storage.is_locked(COORDINATOR_LOCK)
 
-    parts = searched_parts(plan.settings.folds, dataset)
+    parts = searched_parts(plan, dataset)
     near = plan.defaults if plan.settings.start == "default" else None
     for point in plan.passes:
         for branch in plan.experiment_for(point).branches:
@@ -66,7 +66,7 @@ def work(plan: Plan, dataset: Dataset, launch_id: str) -> None:
     with open_storage(plan.settings.storage, plan.folder, plan.name) as storage, single_threaded():
         studies = [SharedStudy(storage, plan, name) for name in parts]
         runners = [
-            _TrialRunner(study, Proposer(plan.method, plan.space, plan.seed, near), dataset, part)
+            _TrialRunner(study, Proposer(plan.method, plan.space, plan.seed, near, plan.promising), dataset, part)
             for study, part in zip(studies, parts.values(), strict=True)
         ]
         while runners and is_wanted():
