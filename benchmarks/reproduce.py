@@ -43,6 +43,7 @@ def searches(bench):
                 *data_of(bench, scenario),
                 "experiment=paper",
                 f"scenario={scenario}",
+                "split=holdout",
                 f"hparams_search={method}",
                 f"search.trials={options.trials}",
                 f"search.racing={bool(options.racing)}",

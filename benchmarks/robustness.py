@@ -128,7 +128,7 @@ def _scores(models, items, change):
     results, labels = [], [item.label for item in items]
     for saved in models:
         predicted = np.full(len(items), "", object)
-        predicted[heard] = saved.classifier.task.columns(saved.classifier.probabilities(examples, heard))["predicted"]
+        predicted[heard] = saved.classifier.task.columns(saved.classifier.estimates(examples, heard))["predicted"]
         distances = feature_distances(saved.classifier, examples, heard)
         flags = map(saved.familiarity.flags, (sound.quality for sound in sounds.values()), distances)
         uar = recall_score(labels, predicted, labels=sorted(set(labels)), average="macro")

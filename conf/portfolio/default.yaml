@@ -56,7 +56,7 @@ families:
   acoustic204:
     source: audio
     is_fallback: true
-    targets: [emotion, stress, word]
+    targets: [emotion, stress, ratings, word]
     cost: 0.007
     features: [features=acoustic204]
     candidates:

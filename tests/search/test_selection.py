@@ -58,13 +58,13 @@ def test_the_near_best_include_the_default_unless_it_is_clearly_beaten(tmp_path)
 
 def test_choosing_without_a_fold_removes_the_luck_from_its_score(tmp_path):
     random, lucky, corrected = np.random.default_rng(0), [], []
-    for _ in range(10):
-        made, held_out = trials(tmp_path, [noisy(random, 0) for _ in range(30)])
+    for _ in range(40):
+        made, held_out = trials(tmp_path, [noisy(random, 0) for _ in range(15)])
         lucky.append(highest(made, held_out, TASK).score)
         for fold in np.split(np.arange(360), 4):
             winner = highest(made, held_out.without(fold), TASK)
             corrected.append(TASK.objective(LABELS[fold], held_out.logits(winner.number)[fold]))
-    assert np.mean(lucky) > 1 / 3 + 0.04 and np.mean(corrected) == pytest.approx(1 / 3, abs=0.02)
+    assert np.mean(lucky) > 1 / 3 + 0.03 and np.mean(corrected) == pytest.approx(1 / 3, abs=0.012)
 
 
 def test_a_sweep_of_networks_tests_every_speaker_with_one_study_and_averages_its_best(tmp_path, demo, monkeypatch):
@@ -107,7 +107,7 @@ def test_kernel_ridge_with_a_linear_kernel_is_scikit_learn_s_ridge():
     random = np.random.default_rng(0)
     x, targets, weights = random.normal(size=(30, 5)), random.normal(size=(30, 2)), random.uniform(0.5, 2, 30)
     ((duals, offset),) = ridge_path(x @ x.T, targets, weights, [4])
-    np.testing.assert_allclose(x @ x.T @ duals + offset, Ridge(1 / 4).fit(x, targets, weights).predict(x), atol=1e-8)
+    np.testing.assert_allclose(x @ x.T @ duals.T + offset, Ridge(1 / 4).fit(x, targets, weights).predict(x), atol=1e-8)
 
 
 def test_the_first_trials_of_a_large_space_stay_near_the_default():

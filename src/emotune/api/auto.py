@@ -20,7 +20,6 @@ from emotune.errors import UserError
 from emotune.features.encoder import Encoder
 from emotune.features.feature_set import Source
 from emotune.models.svm import MAX_KERNEL_ROWS
-from emotune.report.search_section import SearchRecord
 from emotune.search.coordinator import FinishedStudy
 from emotune.search.distributions import Params
 from emotune.search.objective import per_speaker_gain
@@ -205,7 +204,7 @@ class _Auto:
             for name in self.candidates.portfolio.families
         }
         rows = [row | {"ms": cost[row["family"]]} for row in final.rows]
-        record = SearchRecord(sweep.name, rows, KEYS, [t.number for t in chosen[-1]], {}, sweep.workers, sweep.seconds)
+        record = sweep.record(rows, KEYS, chosen[-1], {})
         if not is_final:
             say(f"Saving the best model so far in {sweep.run.folder}")
             quick = structs.replace(sweep.run.settings, robustness_clips=0, report_figures=False)

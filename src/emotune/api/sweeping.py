@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from omegaconf import DictConfig
 
@@ -68,12 +69,17 @@ class OpenSweep:
     def testing_seconds(self, trial_seconds: float) -> float:
         return testing_seconds(trial_seconds, len(self.run.dataset.folds), self.workers)
 
+    def record(
+        self, rows: list[dict[str, Any]], keys: list[str], used: Sequence[Trial], importance: dict[str, float]
+    ) -> SearchRecord:
+        numbers, metric = [trial.number for trial in used], self.run.dataset.task.metric
+        return SearchRecord(self.name, metric, rows, keys, numbers, importance, self.workers, self.seconds)
+
     def finish(self, default: Config | None, winners: Sequence[Config], repeatable: str, record: SearchRecord) -> Run:
         """`winners` has a config for each study. `default` is None if it could not be trained."""
         experiments = [experiment_from(winner) for winner in winners]
 
         def fit(runtime: Runtime) -> Results:
-            runtime = replace(runtime, fits={})
             results = assess_winners(self.run.dataset, experiments, runtime)
             if default:
                 record.extra.update(
@@ -85,7 +91,11 @@ class OpenSweep:
         return self.run.finish(best, fit, {"config.yaml": repeatable, "best.yaml": as_yaml(best)}, record)
 
     def _track(self, part: str, trial: Trial) -> None:
-        summary = {"state": trial.state, "validation.uar": trial.score, "seconds": trial.seconds}
+        summary = {
+            "state": trial.state,
+            f"validation.{self.run.dataset.task.metric}": trial.score,
+            "seconds": trial.seconds,
+        }
         curve = [
             {"epoch": n, "validation_score": score} for n, score in sorted(trial.latest.intermediate_values.items())
         ]
@@ -161,16 +171,7 @@ def _sweep(compose: Composer, overrides: Sequence[str], invocation: Invocation) 
         whole = {} if selection == "highest" or "data.train_size" not in space.searched else {"data.train_size": 1.0}
         winners = [combined([space.configurator.config(trial.settings | whole) for trial in own]) for own in chosen]
         final = studies[-1]
-        importance = parameter_importance(final.trials)
-        record = SearchRecord(
-            sweep.name,
-            final.rows,
-            list(space.searched),
-            [t.number for t in chosen[-1]],
-            importance,
-            sweep.workers,
-            sweep.seconds,
-        )
+        record = sweep.record(final.rows, list(space.searched), chosen[-1], parameter_importance(final.trials))
         if len(studies) > 1:
             record.extra["nested"] = studies[0].part is not final.part
         default = config if final.trials[0].number == 0 and final.trials[0].state == "complete" else None

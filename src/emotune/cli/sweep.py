@@ -55,9 +55,10 @@ def sweep(
     compose = Composer(context.config_loader, controller.hydra.job.config_name, controller.hydra.overrides.hydra)
     finished = (run_auto if "portfolio" in controller else run_sweep)(compose, overrides, invocation())
     search = finished.metrics["search"]
+    metric = "uar" if "uar" in search else "ccc"
     others = ", ".join(map(str, search["used"][1:]))
     combination = f" It is combined with trial{'s' * (',' in others)} {others}." * bool(others)
-    print(f"Trial {search['winner']} won, with validation UAR {search['uar']:.3f}.{combination}")
+    print(f"Trial {search['winner']} won, with validation {metric.upper()} {search[metric]:.3f}.{combination}")
     print(f"Features: {finished.metrics['run']['features']}. Model: {finished.metrics['run']['model']}.")
     print(f"To repeat it: emotune train -cd {shlex.quote(str(finished.folder))} -cn best")
     print_summary(finished.metrics, finished.folder)

@@ -10,7 +10,7 @@ from torch import nn
 from emotune.errors import UserError
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.models.model import Model, SolvedModel, State
-from emotune.models.pooled import linear_state
+from emotune.models.pooled import Rows, Solution, around_gaps, linear_state
 from emotune.models.svm import KERNEL_ROW_BUDGET, MAX_KERNEL_ROWS, KernelBody, rbf
 from emotune.settings import Positive
 
@@ -41,11 +41,26 @@ class KernelRidge(SolvedModel, frozen=True):
         return rbf(torch.from_numpy(matrix), torch.from_numpy(matrix), self.gamma).numpy()
 
     def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> State:
-        solutions = ridge_path(self.kernel(matrix), np.eye(classes)[labels], weights, cs)
-        return linear_state((duals.T, offset) for duals, offset in solutions) | {"support": torch.from_numpy(matrix)}
+        return self.regress(matrix, np.eye(classes)[labels], weights, cs)
+
+    def regress(self, matrix: Any, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]) -> State:
+        solutions = ridge_path(self.kernel(matrix), targets, weights, cs)
+        return linear_state(solutions) | {"support": torch.from_numpy(matrix)}
 
 
-def ridge_path(
+def ridge_path(kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]) -> list[Solution]:
+    """For each C, the dual coefficients (outputs, rows), zero where a target has a gap, and the intercepts."""
+
+    def solve(rows: Rows, known: np.ndarray) -> Iterator[Solution]:
+        for duals, offset in _complete_path(kernel[rows][:, rows], known, weights[rows], cs):
+            spread = np.zeros((len(offset), len(kernel)), kernel.dtype)
+            spread[:, rows] = duals.T
+            yield spread, offset
+
+    return around_gaps(targets, solve)
+
+
+def _complete_path(
     kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each C, the dual coefficients (rows, outputs) and an intercept that is not penalised."""

@@ -27,6 +27,7 @@ PAPER_NAMES = {
 @dataclass(frozen=True)
 class SearchRecord:
     name: str
+    metric: str
     rows: list[dict[str, Any]]
     """The trials of the search that chose the saved model."""
     keys: list[str]
@@ -48,14 +49,17 @@ class SearchRecord:
             "trials": len(self.rows),
             "winner": self.winner["number"],
             "used": self.used,
-            "uar": self.winner["value"],
-            "default_uar": self.rows[0]["value"],
+            self.metric: self.winner["value"],
+            f"default_{self.metric}": self.rows[0]["value"],
             "worker_seconds": round(self.workers * self.seconds, 1),
         } | self.extra
 
     @property
     def counts(self) -> dict[str, int]:
         return {state: sum(row["state"] == state for row in self.rows) for state in ("complete", "pruned", "failed")}
+
+    def _shown(self, score: float) -> str:
+        return percent(score) if self.metric == "uar" else f"{score:.3f}"
 
     def leaderboard(self) -> Table:
         """Of `auto`'s candidates. Other searches have none."""
@@ -66,14 +70,19 @@ class SearchRecord:
             [
                 f"{row['family']}: {row['candidate']}",
                 "yes" * row["augmented"],
-                percent(row["value"]),
+                self._shown(row["value"]),
                 f"{row['ms']:.0f}",
                 "yes" * (row["number"] in self.used),
             ]
             for row in scored
         ]
         return (
-            [["candidate", "altered copies", "validation UAR", "CPU ms an item", "in the model"], *rows] if rows else []
+            [
+                ["candidate", "altered copies", f"validation {self.metric.upper()}", "CPU ms an item", "in the model"],
+                *rows,
+            ]
+            if rows
+            else []
         )
 
     def winner_table(self) -> Table:
@@ -88,5 +97,8 @@ class SearchRecord:
         return [
             ["hyperparameter", *titles, "default" + ", averaged in" * (default in used[1:])],
             *([PAPER_NAMES.get(key, key), *(shown(row.get(key)) for row in columns)] for key in keys),
-            ["Validation UAR", *("failed" if row["value"] is None else percent(row["value"]) for row in columns)],
+            [
+                f"Validation {self.metric.upper()}",
+                *("failed" if row["value"] is None else self._shown(row["value"]) for row in columns),
+            ],
         ]

@@ -5,10 +5,9 @@ from typing import Any
 
 from emotune.dataset.dataset import Dataset
 from emotune.evaluation.experiment import Experiment
-from emotune.evaluation.intervals import difference_interval
+from emotune.evaluation.headline import headline_score, paired_gain
 from emotune.evaluation.protocol import evaluate, final_classifier
 from emotune.evaluation.results import Results
-from emotune.tasks.scores import uar
 from emotune.training.setup import Runtime
 
 
@@ -32,11 +31,10 @@ def gain_over(default: Experiment, winners: Sequence[Experiment], tuned: Results
     if any(winner != default for winner in winners):
         folds = evaluate(dataset, default, dataset.folds, runtime)
         untuned = Results(dataset, default, folds, tuned.classifier)
-    before, after = (uar(*results.answers[:2]) for results in (untuned, tuned))
-    low, high = (0.0, 0.0) if untuned is tuned else difference_interval(untuned.answers, tuned.answers)[:2]
+    gain, low, high = (0.0, 0.0, 0.0) if untuned is tuned else paired_gain(untuned.answers, tuned.answers)[:3]
     return {
-        "gain": after - before,
+        "gain": gain,
         "gain_ci": [low, high],
-        "default_test_uar": before,
+        f"default_test_{dataset.task.metric}": headline_score(untuned.answers),
         "kept_default": untuned is tuned,
     }

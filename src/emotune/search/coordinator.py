@@ -63,7 +63,7 @@ def search(
             study.begin(identity)
         try:
             with storage.locked(COORDINATOR_LOCK):
-                _supervise(studies, workers, on_trial, is_out_of_time)
+                _supervise(studies, workers, on_trial, is_out_of_time, dataset.task.metric)
         finally:
             workers.stop()
         write_trials(studies)
@@ -82,6 +82,7 @@ def _supervise(
     workers: Workers,
     on_trial: Callable[[str, Trial], None],
     is_out_of_time: Callable[[Sequence[Trial]], bool],
+    metric: str,
 ) -> None:
     seen = {(study.part, trial.number) for study in studies for trial in study.finished()}
     total = sum(max(study.plan.trial_count, len(study.trials())) for study in studies)
@@ -108,7 +109,7 @@ def _supervise(
                     if (study.part, trial.number) not in seen:
                         seen.add((study.part, trial.number))
                         fruitless_starts = 0
-                        advance(1, f"{len(seen)}/{total} trials, best UAR {best:.3f}")
+                        advance(1, f"{len(seen)}/{total} trials, best {metric.upper()} {best:.3f}")
                         on_trial(study.part, trial)
                 if fault := common_fault(study):
                     raise UserError(f"Every trial so far has failed, so the sweep stopped. The first: {fault}")

@@ -1,4 +1,4 @@
-"""A trial's score (the paper's Eq. 1): mean UAR over folds of the development data, with racing."""
+"""A trial's score (the paper's Eq. 1): the mean UAR or CCC over folds of the development data, with racing."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -37,14 +37,8 @@ def cross_validate(
 
     pruner = Pruner(race.steps if race else frozenset(), judge)
     (held_out,) = cross_fit(experiment, setups, [folds], members * len(folds), pruner)
-    logits = held_out.logits
-    if len(logits) == 1:
-        combined = logits[0]
-    else:
-        balance = experiment.training.trainer.balance
-        combined = np.log(
-            dataset.task.calibration(dataset.labels[held_out.items], logits, balance).probabilities(logits) + 1e-9
-        )
+    balance = experiment.training.trainer.balance
+    combined = dataset.task.combined(dataset.labels[held_out.items], held_out.logits, balance)
     return mean_score(np.split(combined, np.cumsum([len(fold.held_out) for fold in folds])[:-1])), combined
 
 

@@ -14,7 +14,7 @@ class Family(Settings, frozen=True):
     """Overrides that give the widest features of the family."""
     candidates: dict[str, tuple[str, ...]]
     """Further overrides for each, the likeliest winner first."""
-    targets: tuple[str, ...] = ("emotion", "stress")
+    targets: tuple[str, ...] = ("emotion", "stress", "ratings")
     download_gb: Positive | None = None
     is_fallback: bool = False
     """Tried only if no earlier family of its source could be."""

@@ -69,7 +69,7 @@ def best_ensemble(families: Sequence[Sequence[Trial]], held_out: HeldOut, task: 
 
     In a tie the earlier trial of a family wins, and so does the earlier family: list the cheaper first.
     """
-    logits = {trial.number: _standardised(held_out.logits(trial.number)) for family in families for trial in family}
+    logits = {trial.number: task.standardised(held_out.logits(trial.number)) for family in families for trial in family}
 
     def least_loss(options: Mapping[int, np.ndarray], tie: float = TIE) -> tuple[int, float]:
         losses = {number: task.tempered_loss(held_out.labels, own, 1) for number, own in options.items()}
@@ -89,8 +89,3 @@ def best_ensemble(families: Sequence[Sequence[Trial]], held_out: HeldOut, task: 
         total, reached = total + logits[number], loss
     trials = {trial.number: trial for family in families for trial in family}
     return [trials[number] for number in chosen]
-
-
-def _standardised(logits: np.ndarray) -> np.ndarray:
-    centred = logits - logits.mean(1, keepdims=True)
-    return centred / (centred.std() + 1e-12)

@@ -32,12 +32,13 @@ def _validated(
 ) -> Fit:
     examples, cs = setup.examples, model.candidates(setup.examples.layout)
     train = np.flatnonzero(np.isin(examples.item[rows], fold.train))
-    labels = setup.labels[examples.item[rows[train]]]
-    solutions = list(ridge_path(kernel[np.ix_(train, train)], setup.task.targets(labels), setup.weights(labels), cs))
+    trained = examples.item[rows[train]]
+    weights = setup.weights(setup.labels[trained])
+    solutions = ridge_path(kernel[np.ix_(train, train)], setup.targets(trained), weights, cs)
 
     def logits(items: np.ndarray) -> list[np.ndarray]:
         own = examples.rows_of(items)
         block = kernel[np.ix_(np.searchsorted(rows, own), train)]
-        return [examples.by_item(own, block @ duals + offset, items) for duals, offset in solutions]
+        return [examples.by_item(own, block @ duals.T + offset, items) for duals, offset in solutions]
 
     return chosen_on_validation(setup, fold, cs, logits(fold.validation), logits(shown_items(fold)))
