@@ -36,7 +36,7 @@ GROUP_KEYS = (
     *("optimizer", "trainer", "callbacks", "lightning_module", "logger", "ensemble"),
 )
 # What an entry of `ensemble` sets anew, beside its batch size.
-MEMBER_KEYS = ("audio", "augment", "features", "model", "optimizer", "trainer")
+MEMBER_KEYS = ("audio", "augment", "features", "model", "optimizer", "per_speaker", "trainer")
 PATH_KEYS = ("path", "root", "speakers")
 
 

@@ -81,6 +81,8 @@ class Runtime:
     checkpoints: Cache = NO_CACHE
     workers: int | None = None
     loggers: Loggers | None = None
+    fits: dict[str, "Fit"] | None = None
+    """If given, it keeps every fit, so that experiments with a branch in common train it once."""
 
 
 @dataclass(frozen=True)
