@@ -138,6 +138,16 @@ def test_a_torch_optimizer_takes_its_arguments_and_one_cycle_peaks_at_the_rate(s
     assert max(rates) == pytest.approx(0.02, rel=0.01) and rates[0] < 0.002 and rates[-1] < 1e-4
 
 
+@pytest.mark.filterwarnings("ignore:the user's own")
+@pytest.mark.parametrize("schedule", ["constant", "one_cycle"])
+def test_the_rate_that_the_finder_suggests_holds_for_the_whole_schedule(spy, schedule):
+    finder = "_target_=pytorch_lightning.callbacks.LearningRateFinder", "min_lr=1e-4", "num_training_steps=24"
+    hopeless = "optimizer.lr=1e-9", f"optimizer.schedule={schedule}", "trainer.max_epochs=3"
+    fit = toy_fit(spy, *hopeless, *(f"+callbacks.finder.{setting}" for setting in finder))
+    rates = [step["lr"] for step in EVENTS[:-1]]
+    assert len(rates) == 24 and min(rates[8:16]) > 1e-4 and [point["epoch"] for point in fit.curve] == [1, 2, 3]
+
+
 def test_one_s_own_module_does_the_training(spy):
     fit = toy_fit("+lightning_module._target_=__main__.Contrary", "+lightning_module.shift=1")
     assert np.mean(fit.logits.argmax(1) == (FOLD.validation + 1) % 3) > 0.85
@@ -204,6 +214,7 @@ def test_two_processes_share_the_batches_and_give_one_run_from_a_script_that_run
         ("callbacks=early_stopping +callbacks.early_stopping.patients=1", "Did you mean patience?"),
         ("+callbacks.x._target_=pytorch_lightning.callbacks.EarlyStopping", "monitor"),
         ("+callbacks.x._target_=torch.nn.ReLU", "not a subclass"),
+        ("+callbacks.x._target_=pytorch_lightning.callbacks.BatchSizeFinder", "data.batch_size"),
         ("+callbacks.x.patience=1", "+callbacks.x._target_="),
         ("optimizer=adamw +optimizer.weight_decays=1", "Did you mean weight_decay?"),
         ("model=svm callbacks=early_stopping", "callbacks would have no effect"),

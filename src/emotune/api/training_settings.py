@@ -17,7 +17,10 @@ from emotune.training.setup import BatchSettings, TrainerSettings, TrainingSetti
 
 def training_settings(config: dict[str, Any]) -> TrainingSettings:
     own, arguments = _split(config["trainer"], TrainerSettings.__struct_fields__)
-    callbacks, module = config["callbacks"] or {}, config["lightning_module"]
+    callbacks, model = config["callbacks"] or {}, build(Model, config["model"], "model")
+    module = config["lightning_module"] or (model.lightning_module and {TARGET: model.lightning_module})
+    if any(part.lightning_module for part in model.parts()[1:]):
+        raise UserError("A fine-tuned encoder cannot be part of another model. Make it an entry of `ensemble`.")
     if not isinstance(callbacks, Mapping):
         raise UserError("callbacks must have a name for each. Write +callbacks.NAME._target_=CLASS.")
     settings = TrainingSettings(
@@ -33,9 +36,9 @@ def training_settings(config: dict[str, Any]) -> TrainingSettings:
         with isolated():
             from emotune.training.trainer_loop import check
 
-            check(settings)
+            check(settings, model)
     if settings.loop == "trainer":
-        _require_effect(settings, build(Model, config["model"], "model"))
+        _require_effect(settings, model)
     return settings
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 from torch import Tensor, nn
 
+from emotune.errors import UserError
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.models.preprocessors import Preprocessor, preprocessor_for
 from emotune.settings import NonNegative, Rate, Settings
@@ -25,6 +26,15 @@ class Model(Settings, frozen=True):
 
     shares_work: ClassVar[bool] = False
     """Whether folds of the same development data have a costly stage in common."""
+
+    uses_threads: ClassVar[bool] = False
+    """Whether a fit is so large that the folds take turns, each on all the cores."""
+
+    lightning_module: ClassVar[str | None] = None
+    """The subclass of NetworkModule that it needs, if any. It is a name, since prediction imports no Lightning."""
+
+    features_for_text: ClassVar[str] = "bigram"
+    """The option of `features` for data without recordings."""
 
     @property
     def has_epochs(self) -> bool:
@@ -80,3 +90,7 @@ class SolvedModel(Model, frozen=True):
     def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> State:
         """From a dense or sparse matrix of pooled features, a body's state with the logits of each C side by side."""
         raise NotImplementedError
+
+    def regress(self, matrix: Any, targets: np.ndarray, weights: np.ndarray, cs: Sequence[float]) -> State:
+        """As `solve`, for targets (rows, outputs) that are numbers, with NaN for a gap."""
+        raise UserError(f"{type(self).__name__} cannot fit ratings. Give it a `regress` method, or use model=linear.")

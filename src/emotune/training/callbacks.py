@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint, WeightAveraging
+from pytorch_lightning.callbacks import EarlyStopping, LearningRateFinder, ModelCheckpoint, WeightAveraging
 
-from emotune.training.components import Component
 from emotune.training.history import History
-from emotune.training.setup import TrainingFold
+from emotune.training.setup import TrainingFold, TrainingSetup
 
 
 class Recorder(Callback):
@@ -20,6 +19,11 @@ class Recorder(Callback):
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
         module.fuse(trainer.strategy.root_device.type == "cpu" and trainer.precision == "32-true")
+
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        # LearningRateFinder gives its rate to the optimizer alone, and the schedule would put the old one back.
+        if module.lr != self.history.setup.settings.optimizer.lr and trainer.global_step == 0:
+            trainer.strategy.setup_optimizers(trainer)
 
     def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
         module.begin_epoch(trainer.current_epoch, trainer.global_rank)
@@ -39,13 +43,17 @@ class Recorder(Callback):
         return module.validated[1] if is_fresh else self.history.validate([0])[0]
 
 
-def callbacks_for(fold: TrainingFold, components: tuple[Component, ...], folder: Path) -> list[Callback]:
+def callbacks_for(setup: TrainingSetup, fold: TrainingFold, folder: Path, resumes: bool) -> list[Callback]:
     callbacks = []
-    for component in components:
-        callback = component.make()
+    for component in setup.settings.callbacks:
+        # The shipped callbacks, and configs stored with them, name the headline of classes.
+        headline = {"monitor": f"val/{setup.task.metric}"} if component.arguments.get("monitor") == "val/uar" else {}
+        callback = component.make(**headline)
         # A refit has no validation set, and it already knows at which epoch the validated fits stopped.
         is_blind = not len(fold.validation) and str(getattr(callback, "monitor", "")).startswith("val")
         if isinstance(callback, EarlyStopping) and (is_blind or fold.choice):
+            continue
+        if isinstance(callback, LearningRateFinder) and resumes:  # the checkpoint has the rate that it found
             continue
         if isinstance(callback, ModelCheckpoint):
             given = Path(component.arguments.get("dirpath") or "checkpoints").expanduser()

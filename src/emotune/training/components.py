@@ -8,7 +8,7 @@ from typing import Any, Self
 from emotune.errors import UserError, suggestion
 from emotune.settings import TARGET, Settings
 
-STOCK_PACKAGES = ("torch", "pytorch_lightning")
+STOCK_PACKAGES = ("torch.", "pytorch_lightning.", "emotune.training.finetuning.")
 
 
 class Component(Settings, frozen=True):
@@ -27,7 +27,7 @@ class Component(Settings, frozen=True):
 
     @property
     def is_stock(self) -> bool:
-        return self.target.partition(".")[0] in STOCK_PACKAGES and not names_own_code(self.arguments)
+        return self.target.startswith(STOCK_PACKAGES) and not names_own_code(self.arguments)
 
     def locate(self) -> Any:
         try:

@@ -1,6 +1,7 @@
 """The one fit path of training and search."""
 
 import math
+import multiprocessing
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -40,6 +41,8 @@ def fit_folds(
     if (loggers := setup.runtime.loggers) and model.has_epochs:
         folds = [replace(fold, name=loggers.new_fit("fit" if len(fold.validation) else "refit")) for fold in folds]
     with isolated(on_gpu), single_threaded():
+        if model.uses_threads and not multiprocessing.parent_process():
+            torch.set_num_threads(setup.runtime.workers or core_count())
         if pruner:
             return _fit_pruned(model, setup, folds, pruner)
         groups, workers = _groups(model, setup, folds)
@@ -53,7 +56,8 @@ def fit_folds(
 
 def _groups(model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> tuple[list[np.ndarray], int]:
     """The folds that are fitted together, and the number of worker processes."""
-    workers = 1 if setup.settings.trainer.accelerator == "gpu" else setup.runtime.workers or core_count()
+    takes_turns = model.uses_threads or setup.settings.trainer.accelerator == "gpu"
+    workers = 1 if takes_turns else setup.runtime.workers or core_count()
     count = workers * math.ceil(len(folds) / (workers * MAX_STACK)) if _stacks(model, setup) else len(folds)
     if model.shares_work:  # so that no worker waits for the part that another is fitting
         count = len({fold.pool for fold in folds})

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import LightningModule
+from pytorch_lightning import LightningModule, Trainer
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR, OneCycleLR
 
-from emotune.models.model import NeuralModel
+from emotune.models.model import NeuralModel, State
 from emotune.training.batches import Batch
 from emotune.training.learner import Learner
 from emotune.training.optimizers import TorchOptimizer
@@ -22,6 +22,8 @@ class NetworkModule(Learner, LightningModule):
 
     def __init__(self, model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> None:
         super().__init__(model, setup, folds)
+        self.lr = setup.settings.optimizer.lr
+        """Lightning's LearningRateFinder changes it."""
         self.validated: tuple[int, np.ndarray] | None = None
         """The step at which the whole validation set was last scored, and its logits."""
         self._outputs: list[tuple[Tensor, Tensor]] = []
@@ -30,6 +32,20 @@ class NetworkModule(Learner, LightningModule):
             if getattr(layer, "sparse", False):  # clipping, DDP and most of torch's optimizers need dense gradients
                 layer.sparse = False  # type: ignore[assignment]
                 self._tables += layer.parameters(recurse=False)
+
+    def trainer_defaults(self) -> dict[str, Any]:
+        """Arguments of the Trainer, where the config does not give them."""
+        return {}
+
+    def start(self, trainer: Trainer) -> None:
+        """Called before a fit, unless that resumes from a checkpoint."""
+
+    def portable(self, state: State) -> State:
+        """The trained state in the form that the model's own body takes."""
+        return state
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [{"params": self.trainable(), "lr": self.lr}]
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = (self.losses(batch) * batch.weights).sum()
@@ -59,13 +75,14 @@ class NetworkModule(Learner, LightningModule):
 
     def configure_optimizers(self) -> Any:
         settings, epochs = self.training_setup.settings.optimizer, self.training_setup.settings.trainer.max_epochs
+        groups = self.parameter_groups()
         if isinstance(settings, TorchOptimizer):
-            optimizer = settings.component.make(self.trainable(), lr=settings.lr)
+            optimizer = settings.component.make(groups, lr=self.lr)
         else:
-            optimizer = RuleOptimizer(self.trainable(), settings, tables=self._tables)
+            optimizer = RuleOptimizer(groups, settings, tables=self._tables)
         if settings.schedule == "one_cycle":
             steps = int(self.trainer.estimated_stepping_batches)
-            cycle = OneCycleLR(optimizer, settings.lr, steps, cycle_momentum=False)
+            cycle = OneCycleLR(optimizer, [group["lr"] for group in groups], steps, cycle_momentum=False)
             return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
         return {"optimizer": optimizer, "lr_scheduler": LambdaLR(optimizer, lambda done: settings.decay(done, epochs))}
 

@@ -30,7 +30,7 @@ class RuleOptimizer(torch.optim.Optimizer):
 
     def __init__(
         self,
-        parameters: Iterable[Tensor],
+        parameters: Iterable[Tensor] | Iterable[dict[str, Any]],
         settings: Optimizer,
         l2: Mapping[Tensor, float] | None = None,
         tables: Collection[Tensor] = (),

@@ -1,5 +1,6 @@
 """Fitting networks under Lightning's Trainer, one fold at a time."""
 
+import gc
 import inspect
 import logging
 import warnings
@@ -7,17 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from pytorch_lightning import Callback, Trainer
-from pytorch_lightning.callbacks import Checkpoint, ModelSummary, ProgressBar
+from pytorch_lightning.callbacks import BatchSizeFinder, Checkpoint, LearningRateFinder, ModelSummary, ProgressBar
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from emotune.errors import UserError
-from emotune.models.model import NeuralModel
+from emotune.models.model import Model, NeuralModel
 from emotune.terminal import say
 from emotune.training.callbacks import Recorder, callbacks_for
 from emotune.training.checkpoint import checkpoint_key, packed, unpacked
@@ -27,6 +29,7 @@ from emotune.training.distributed import in_processes, placement, process_count
 from emotune.training.history import History
 from emotune.training.loggers import Loggers
 from emotune.training.module import NetworkModule
+from emotune.training.resumption import Resumption, is_whole
 from emotune.training.setup import NO_CACHE, Fit, TrainerSettings, TrainingFold, TrainingSettings, TrainingSetup
 
 WITHOUT_EFFECT = {
@@ -38,10 +41,12 @@ WITHOUT_EFFECT = {
 }
 # Lightning's advice on what is settled here (features in memory, the chosen accelerator, a refit's lack of validation),
 # and torch's complaint about Lightning.
-NEEDLESS_WARNINGS = ".*(does not have many workers|available but not used|across ranks is zero|LeafSpec)"
+NEEDLESS_WARNINGS = (
+    ".*(does not have many workers|available but not used|across ranks is zero|LeafSpec|exists and is not empty)"
+)
 
 
-def check(settings: TrainingSettings) -> None:
+def check(settings: TrainingSettings, model: Model) -> None:
     """Refuses what the Trainer would, before any features are extracted."""
     arguments = settings.trainer_arguments
     known = [*TrainerSettings.__struct_fields__, *inspect.signature(Trainer).parameters]
@@ -51,8 +56,18 @@ def check(settings: TrainingSettings) -> None:
     process_count(settings)
     for callback in settings.callbacks:
         callback.require(Callback)
+        if issubclass(callback.locate(), BatchSizeFinder):
+            raise UserError(
+                f"{callback.key}: the batch size is fixed before a fit begins. Set data.batch_size instead."
+            )
+        if issubclass(callback.locate(), LearningRateFinder) and model.lightning_module:
+            raise UserError(
+                f"{callback.key} finds one rate for all the weights, and this model has one for each layer. "
+                "Set optimizer.lr, or search it with emotune sweep."
+            )
     if settings.module:
-        settings.module.require(NetworkModule, "model", "setup", "folds")
+        base = resolve_name(model.lightning_module) if model.lightning_module else NetworkModule
+        settings.module.require(base, "model", "setup", "folds")
 
 
 def fit_with_trainer(model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> list[Fit]:
@@ -63,27 +78,46 @@ def fit_with_trainer(model: NeuralModel, setup: TrainingSetup, folds: Sequence[T
     if fits:
         say(f"Reusing {len(fits)} finished fit(s).")
     if pending := [index for index in range(len(folds)) if index not in fits]:
-        work = partial(_fit_each, model, setup, [folds[index] for index in pending])
+        files = [cache.folder / key[:2] / f"{key}.ckpt" if cache.folder else None for key in keys]
+        work = partial(_fit_each, model, setup, [(folds[index], files[index]) for index in pending])
         with in_processes(work, setup.settings) as results:
             for index, fit in zip(pending, results, strict=True):
                 cache.put(keys[index], packed([fit]))
                 fits[index] = fit
+                if checkpoint := files[index]:
+                    checkpoint.unlink(missing_ok=True)
     return [fits[index] for index in range(len(folds))]
 
 
-def _fit_each(model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold], rank: int) -> Iterator[Fit]:
-    for fold in folds:
+def _fit_each(
+    model: NeuralModel, setup: TrainingSetup, folds: Sequence[tuple[TrainingFold, Path | None]], rank: int
+) -> Iterator[Fit]:
+    for fold, checkpoint in folds:
         with TemporaryDirectory() as scratch, _in_plain_words():
-            fit = _fit(model, setup, fold, setup.runtime.loggers or Unheard(Path(scratch)), rank)
+            fit = _fit(model, setup, fold, setup.runtime.loggers or Unheard(Path(scratch)), checkpoint, rank)
+        gc.collect()  # a Trainer and its module refer to each other, and would keep the optimizer's state
         yield fit
 
 
-def _fit(model: NeuralModel, setup: TrainingSetup, fold: TrainingFold, loggers: Loggers, rank: int) -> Fit:
+def _fit(
+    model: NeuralModel, setup: TrainingSetup, fold: TrainingFold, loggers: Loggers, checkpoint: Path | None, rank: int
+) -> Fit:
     own = setup.settings.module
     module: NetworkModule = own.make(model, setup, [fold]) if own else NetworkModule(model, setup, [fold])
     history = History(module)
-    trainer = _trainer(setup.settings, fold, loggers, Recorder(history), rank)
-    trainer.fit(module, datamodule=FoldDataModule(model, setup, fold))
+    resumes = bool(checkpoint and is_whole(checkpoint))
+    callbacks = callbacks_for(setup, fold, loggers.folder(fold.name), resumes)
+    trainer = _trainer(module, loggers, [Recorder(history), *callbacks], rank)
+    if checkpoint:  # only now, so that it has no bearing on `enable_checkpointing`
+        trainer.callbacks.append(Resumption(history, checkpoint))  # type: ignore[attr-defined]
+    if not resumes:
+        module.start(trainer)
+    trainer.fit(
+        module,
+        datamodule=FoldDataModule(model, setup, fold),
+        ckpt_path=checkpoint if resumes else None,
+        weights_only=True,
+    )
     if not history.epochs_done:
         raise UserError("The Trainer ran no epoch. Check its limits, such as trainer.max_steps.")
     (fit,) = history.fits
@@ -94,14 +128,13 @@ def _fit(model: NeuralModel, setup: TrainingSetup, fold: TrainingFold, loggers: 
             del fit.curve[-1:], fit.path[-1:]
         history.record(0, module.training_metrics([0])[0], history.validate([0])[0])
     fit.state = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in fit.state.items()}
-    return history.finished()[0]
+    history.finished()
+    fit.state = module.portable(fit.state)
+    return fit
 
 
-def _trainer(
-    settings: TrainingSettings, fold: TrainingFold, loggers: Loggers, recorder: Recorder, rank: int
-) -> Trainer:
-    folder = loggers.folder(fold.name)
-    callbacks = [recorder, *callbacks_for(fold, settings.callbacks, folder)]
+def _trainer(module: NetworkModule, loggers: Loggers, callbacks: list[Callback], rank: int) -> Trainer:
+    settings, fold = module.training_setup.settings, module.folds[0]
     defaults = {
         "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
         "enable_progress_bar": any(isinstance(callback, ProgressBar) for callback in callbacks),
@@ -109,7 +142,7 @@ def _trainer(
         "num_sanity_val_steps": 0,
         "log_every_n_steps": 1,
     }
-    arguments = defaults | instantiated(settings.trainer_arguments, "trainer")
+    arguments = defaults | module.trainer_defaults() | instantiated(settings.trainer_arguments, "trainer")
     if not len(fold.validation):
         arguments |= {"limit_val_batches": 0, "num_sanity_val_steps": 0}
     if fold.choice:
@@ -126,7 +159,7 @@ def _trainer(
             max_epochs=settings.trainer.max_epochs,
             callbacks=callbacks,
             logger=every_logger or named or False,
-            default_root_dir=folder,
+            default_root_dir=loggers.folder(fold.name),
             reload_dataloaders_every_n_epochs=1,
         )
     except (TypeError, ValueError) as error:
