@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from emotune.cache import Arrays, fingerprint
-from emotune.models.model import NeuralModel
+from emotune.models.model import Model
 from emotune.terminal import say
 from emotune.training.history import History
 from emotune.training.rule_optimizer import RuleOptimizer
@@ -50,7 +50,7 @@ class Checkpoint:
         return slots | self.history.learner.state_dict()
 
 
-def checkpoint_key(model: NeuralModel, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> str:
+def checkpoint_key(model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold]) -> str:
     return fingerprint(setup.identity(model), [(fold.train, fold.validation, fold.seed, fold.choice) for fold in folds])
 
 

@@ -14,6 +14,7 @@ from emotune.models.model import Model
 from emotune.parallel import core_count, map_unordered, single_threaded
 from emotune.terminal import progress
 from emotune.training.autoencoding import fit_autoencoded
+from emotune.training.checkpoint import checkpoint_key
 from emotune.training.dispatch import fit_together
 from emotune.training.isolation import isolated
 from emotune.training.kernels import fit_kernel_ridge
@@ -33,6 +34,18 @@ fit_together.register(fit_autoencoded)
 
 def fit_folds(
     model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold], title: str, pruner: Pruner | None = None
+) -> list[Fit]:
+    """A fit that the runtime has kept is not made again."""
+    if (known := setup.runtime.fits) is None:
+        return _fit_anew(model, setup, folds, title, pruner)
+    keys = [checkpoint_key(model, setup, [fold]) for fold in folds]
+    if new := {key: fold for key, fold in zip(keys, folds, strict=True) if key not in known}:
+        known |= zip(new, _fit_anew(model, setup, list(new.values()), title, pruner), strict=True)
+    return [known[key] for key in keys]
+
+
+def _fit_anew(
+    model: Model, setup: TrainingSetup, folds: Sequence[TrainingFold], title: str, pruner: Pruner | None
 ) -> list[Fit]:
     """Shares the folds among the cores, in stacks where the model and the loop allow."""
     on_gpu = setup.settings.trainer.accelerator == "gpu"
