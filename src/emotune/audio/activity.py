@@ -1,6 +1,6 @@
 """Cutting a long recording into its stretches of speech."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -20,7 +20,7 @@ ABOVE_NOISE_DB = 10.0
 def speech_segments(blocks: Iterable[np.ndarray], audio: AudioSettings) -> Iterator[tuple[Seconds, np.ndarray]]:
     """Each segment's start and samples. About `CONTEXT` seconds are held and judged at a time."""
     rate, size = audio.rate, round(FRAME * audio.rate)
-    spans_in = _spoken_spans if audio.detector == "trim" else _loud_spans
+    spans_in = span_finder(audio)
     short_blocks = (block[at : at + LONGEST * rate] for block in blocks for at in range(0, len(block), LONGEST * rate))
     held, offset = np.zeros(0, np.float32), 0
     for block in chain(short_blocks, [None]):
@@ -34,13 +34,21 @@ def speech_segments(blocks: Iterable[np.ndarray], audio: AudioSettings) -> Itera
             parts = split_at_pauses(held[start : last * size], rate, LONGEST)
             is_open = last > settled  # it may go on in the next block
             for part in parts[:-1] if is_open else parts:
-                if len(part) >= (SHORTEST + 2 * MARGIN) * rate:
+                if is_long_enough(part, rate):
                     yield (offset + start) / rate, part
                 start += len(part)
             if is_open:
                 keep_from = min(keep_from, start // size)
                 break
         held, offset = held[keep_from * size :], offset + keep_from * size
+
+
+def span_finder(audio: AudioSettings) -> Callable[[np.ndarray, int], list[tuple[int, int]]]:
+    return _spoken_spans if audio.detector == "trim" else _loud_spans
+
+
+def is_long_enough(part: np.ndarray, rate: int) -> bool:
+    return len(part) >= (SHORTEST + 2 * MARGIN) * rate
 
 
 def split_at_pauses(samples: np.ndarray, rate: int, longest: Seconds) -> list[np.ndarray]:

@@ -38,16 +38,20 @@ def opened(recording: Path | bytes) -> Iterator[tuple[Any, Any, Mended]]:
             _check_content(file)
             quick = {"max_probe_packets": "1"} if file.magic in LAYOUTS else {}  # or PCM is searched for other codecs
             with av.open(file, "r", options=OPTIONS | quick, metadata_errors="ignore") as container:
-                tracks = [track for track in container.streams.audio if track.codec_context]
-                if not tracks:
-                    raise AudioError("it has no sound track that can be decoded. Use a file with sound.")
-                track = max(tracks, key=lambda track: av.stream.Disposition.default in track.disposition)
-                check_format(track.channels, track.rate or MIN_RATE)
-                yield container, track, file
+                yield container, sound_track(container), file
     except av.FFmpegError as error:
         raise AudioError(f"it is damaged, or not audio ({error.strerror}). Export it again, as WAV or FLAC.") from None
     except OSError as error:
         raise AudioError(f"it cannot be opened ({error.strerror}). Check its name and permissions.") from None
+
+
+def sound_track(container: Any) -> Any:
+    tracks = [track for track in container.streams.audio if track.codec_context]
+    if not tracks:
+        raise AudioError("it has no sound track that can be decoded. Use a file with sound.")
+    track = max(tracks, key=lambda track: av.stream.Disposition.default in track.disposition)
+    check_format(track.channels, track.rate or MIN_RATE)
+    return track
 
 
 def _binary(recording: Path | bytes) -> BinaryIO:
@@ -79,7 +83,7 @@ def decoded_frames(container: Any, track: Any) -> Iterator[Any]:
                 raise
 
 
-def joined_frames(frames: Iterable[Any]) -> Blocks:
+def joined_frames(frames: Iterable[Any], size: int = BLOCK_SAMPLES) -> Blocks:
     converter = av.AudioResampler("flt")
     pieces: list[np.ndarray] = []
     held, rate = 0, 0
@@ -91,7 +95,7 @@ def joined_frames(frames: Iterable[Any]) -> Blocks:
             pieces += [out.to_ndarray().reshape(out.samples, -1) for out in converter.resample(frame)]
         except ValueError:
             raise AudioError("its rate or channels change midway. Export it again, as WAV or FLAC.") from None
-        if (held := held + frame.samples) >= BLOCK_SAMPLES:
+        if (held := held + frame.samples) >= size:
             yield np.concatenate(pieces).T, rate
             pieces, held = [], 0
     if pieces:

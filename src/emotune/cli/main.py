@@ -15,7 +15,8 @@ COMMANDS = {
     "sweep": "Search, then test the winner:       emotune sweep clips.csv search.trials=60",
     "predict": "Label files or text:                emotune predict model=RUN input=PATH output=OUT.csv",
     "transcribe": "Write a manifest with transcripts:  emotune transcribe input=PATH output=OUT.csv",
-    "export": "Write the network as ONNX:          emotune export model=RUN output=OUT.onnx",
+    "serve": "Label over HTTP, or in a browser:   emotune serve model=RUN port=8000",
+    "export": "Write the model as ONNX:            emotune export model=RUN output=OUT.onnx",
     "compare": "Rank runs, or set two side by side: emotune compare outputs",
 }
 USAGE = "\n".join(

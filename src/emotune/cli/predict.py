@@ -3,8 +3,11 @@
 import sys
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from msgspec import Meta
+
+from emotune.audio.errors import MAX_RATE, MIN_RATE
 from emotune.cli.main import importing
 from emotune.cli.options import model_files, new_file, new_table, parse, require_other_than
 from emotune.errors import UserError
@@ -13,6 +16,7 @@ from emotune.settings import Count, Settings
 from emotune.terminal import say
 
 LISTED = 20
+STANDARD_INPUT = "-"
 
 
 class Options(Settings, frozen=True):
@@ -21,6 +25,8 @@ class Options(Settings, frozen=True):
 
     model=RUN         a run's output folder, or its model/ folder
     input=PATH        a recording, a video, a folder or a manifest
+    input=-           a stream on standard input; each utterance's row is printed as it ends
+    rate=HZ           for a stream of bare mono 16-bit samples, with no header
     text=WORDS        one text to label, in place of input
     output=OUT.csv    or .tsv, .xlsx, .jsonl; default: standard output. Long recordings also get a TextGrid and a plot
     segment=true      cut every recording at its pauses (false: none; default: those over 30 s)
@@ -33,6 +39,7 @@ class Options(Settings, frozen=True):
 
     model: str
     input: str | None = None
+    rate: Annotated[int, Meta(ge=MIN_RATE, le=MAX_RATE)] | None = None
     text: str | None = None
     output: str | None = None
     segment: bool | None = None
@@ -47,6 +54,8 @@ def run(arguments: list[str]) -> None:
     options = parse(Options, arguments)
     if (options.input is None) == (options.text is None):
         raise UserError("Give either input=PATH or text=WORDS.")
+    if options.rate and options.input != STANDARD_INPUT:
+        raise UserError("rate= describes bare samples on standard input. Leave it out, or give input=-.")
     inputs = [Path(options.input or "."), *model_files(options.model)]
     output = new_table(options.output, options.overwrite, inputs) if options.output else None
     with importing():
@@ -55,6 +64,11 @@ def run(arguments: list[str]) -> None:
         from emotune.inference.predictor import Predictor
 
     predictor = Predictor.load(options.model)
+    if options.input == STANDARD_INPUT:
+        from emotune.cli.stream import label_stream
+
+        label_stream(predictor, output, options.rate, options.segment, options.channels, options.codes)
+        return
     items = items_at(Path(options.input).expanduser(), options.columns) if options.input else [Item(text=options.text)]
     if output:
         require_other_than(output, [item.path for item in items if item.path])

@@ -25,9 +25,13 @@ from emotune.inference.familiarity import feature_distances
 from emotune.inference.inputs import Source, gather
 from emotune.inference.layers import has_code, layer_outputs
 from emotune.inference.pieces import Channels, Piece, pieces
+from emotune.inference.probes import SENTENCES, spoken
 from emotune.inference.saved_model import SavedModel
+from emotune.inference.sharing import leaders
 from emotune.parallel import chunked, map_unordered
 from emotune.settings import Seconds
+from emotune.tasks.classification import Classification
+from emotune.tasks.ratings import Ratings
 from emotune.terminal import progress
 from emotune.text.transcriber import Transcriber
 from emotune.text.transcripts import transcribe_clips
@@ -47,15 +51,17 @@ class Analysed:
     piece: Piece
     sound: ClipInfo | None = None
     features: dict[int, list[np.ndarray]] = field(default_factory=dict)
-    """The rows of each branch that has input."""
+    """The rows of each leading branch that has input."""
 
 
 class Predictor:
     def __init__(self, saved: SavedModel) -> None:
         self.saved = saved
-        self.classes = saved.classifier.task.classes
+        self.classes = saved.classifier.task.names
         sources = {branch.features.source for branch in saved.classifier.branches}
         self.reads_audio, self.reads_text = "audio" in sources, "text" in sources
+        self.leaders = leaders(saved.classifier)
+        self.is_per_speaker = any(branch.per_speaker for branch in saved.classifier.branches)
 
     @classmethod
     def load(cls, run: str | PathLike[str]) -> Predictor:
@@ -90,12 +96,22 @@ class Predictor:
         rows = self.rows(sources, segment, codes, workers, channels)
         return pd.DataFrame(rows, columns=self.columns(rows))
 
+    def summary(self) -> dict[str, Any]:
+        """What a program that uses the model needs to know."""
+        task = self.saved.classifier.task
+        reads = ["audio"] * self.reads_audio + ["text"] * self.reads_text
+        summary: dict[str, Any] = {"reads": reads, "rate": self.saved.audio.rate}
+        if isinstance(task, Ratings):
+            return summary | {"targets": task.names, "scales": [(own.lowest, own.highest) for own in task.ranges]}
+        if isinstance(task, Classification) and (rule := task.stress):
+            summary["stress"] = {"classes": [task.names[place] for place in rule.classes], "threshold": rule.threshold}
+        return summary | {"classes": task.names}
+
     def columns(self, rows: Sequence[Row]) -> list[str]:
         has_text = any(row["text"] is not None for row in rows)
         names = ["path"] * (not has_text or any(row["path"] for row in rows)) + ["text"] * has_text
         names += ["channel"] * any(row["channel"] for row in rows)
-        names += ["start", "end", "status", "predicted", *(f"p_{name}" for name in self.classes)]
-        names += ["p_stress", "stress"] * bool(self.saved.classifier.task.stress)
+        names += ["start", "end", "status", *self.saved.classifier.task.column_names]
         codes = [name for name in max(rows, key=len, default={}) if name.startswith("code_")]
         return list(dict.fromkeys([*names, *["unfamiliar"] * self.reads_audio, "problem", *codes]))
 
@@ -109,16 +125,28 @@ class Predictor:
     ) -> list[Row]:
         if channels not in get_args(Channels):
             raise UserError(f"channels={channels} is not allowed. Choose mix or separate.")
-        branches = self.saved.classifier.branches
-        if codes and not any(map(has_code, branches)):
-            raise UserError("Only an autoencoder model has codes. Leave out codes=true.")
+        self._check_codes(codes)
         analysed = self._analysed(sources, segment, channels, workers)
         # A speaker's mean needs all of that speaker's clips; otherwise features are dropped as soon as they are scored.
-        groups = [list(analysed)] if any(b.per_speaker for b in branches) else chunked(analysed, SCORED_TOGETHER)
+        groups = [list(analysed)] if self.is_per_speaker else chunked(analysed, SCORED_TOGETHER)
         rows = [row for group in groups for row in self._scored(group, codes)]
         return sorted(
             rows, key=lambda row: (row["source"], row["start"] if row["is_segment"] else np.inf, row["channel"] or 0)
         )
+
+    def row(self, piece: Piece, codes: bool = False) -> Row:
+        """Of sound that is already decoded and cut."""
+        return self._scored(self._analyse([piece]), codes)[0]
+
+    def rehearse(self, codes: bool = False) -> Row:
+        """Labels a made-up sentence, so that the first real one waits for no import and no weights."""
+        self._check_codes(codes)
+        piece = Piece(0, Item(text=SENTENCES[0]), spoken(0, self.saved.audio.rate))
+        return self._scored(self._analyse([piece]) * (MIN_CLIPS_PER_SPEAKER if self.is_per_speaker else 1), codes)[0]
+
+    def _check_codes(self, codes: bool) -> None:
+        if codes and not any(map(has_code, self.saved.classifier.branches)):
+            raise UserError("Only an autoencoder model has codes. Leave out codes=true.")
 
     def _analysed(
         self, sources: Sequence[Source], segment: bool | None, channels: Channels, workers: int | None
@@ -183,7 +211,8 @@ class Predictor:
             for index, piece in enumerate(chunk)
             if piece.item.text is not None and not piece.error
         }
-        for number, branch in enumerate(self.saved.classifier.branches):
+        for number in dict.fromkeys(self.leaders):
+            branch = self.saved.classifier.branches[number]
             inputs: dict[int, Any] = clips if branch.features.source == "audio" else texts
             if inputs is clips and branch.audio != audio:
                 inputs = _trimmed_anew(decoded, audio.rate, branch.audio)
@@ -198,13 +227,14 @@ class Predictor:
 
     def _scored(self, group: Sequence[Analysed], codes: bool) -> list[Row]:
         classifier, items = self.saved.classifier, np.arange(len(group))
-        examples = []
-        for number, branch in enumerate(classifier.branches):
+        shared = {}
+        for number in dict.fromkeys(self.leaders):
+            branch = classifier.branches[number]
             windows = [(row, index) for index, entry in enumerate(group) for row in entry.features.get(number, ())]
             packed = Examples.pack(branch.layout, [row for row, _ in windows], [index for _, index in windows])
-            examples.append(packed.centred_by_speaker(_speakers(group)) if branch.per_speaker else packed)
-        probabilities = classifier.probabilities(examples, items)
-        columns = classifier.task.columns(probabilities)
+            shared[number] = packed.centred_by_speaker(_speakers(group)) if branch.per_speaker else packed
+        examples = [shared[number] for number in self.leaders]
+        columns = classifier.task.columns(classifier.estimates(examples, items))
         coded = [pair for pair in zip(classifier.branches, examples, strict=True) if codes and has_code(pair[0])]
         if values := [layer_outputs(branch, own, items)["code"] for branch, own in coded if len(own.item)]:
             columns |= {f"code_{unit}": column for unit, column in enumerate(np.hstack(values).T.tolist())}

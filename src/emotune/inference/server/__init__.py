@@ -1,0 +1,1 @@
+"""Prediction over HTTP. It needs the extra `serve`."""
