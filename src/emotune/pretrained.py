@@ -101,11 +101,11 @@ def device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def has_int8_instructions() -> bool:
-    """AVX-512 VNNI. Without it torch multiplies integers in a plain loop."""
+def has_int8_products() -> bool:
+    """oneDNN multiplies integers quickly from AVX2 on."""
     import torch
 
-    return torch.cpu._is_vnni_supported()
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
 
 
 def _quickest_precision(offers_int8: bool) -> Precision:
@@ -114,7 +114,7 @@ def _quickest_precision(offers_int8: bool) -> Precision:
 
     if device() != "cpu":
         return "float32"
-    if offers_int8 and has_int8_instructions():
+    if offers_int8 and has_int8_products():
         return "int8"
     return "bfloat16" if torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported() else "float32"
 

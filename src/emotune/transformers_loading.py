@@ -7,6 +7,7 @@ from typing import Any
 
 from emotune.errors import UserError
 from emotune.pretrained import Pretrained, device
+from emotune.stored_weights import holds_integers, load_tensors
 
 # Weights that many checkpoints lack, and that no hidden state depends on.
 UNUSED = ("pooler.", "masked_spec_embed")
@@ -35,13 +36,23 @@ def load_config(weights: Pretrained) -> Any:
 def load_model(weights: Pretrained, kind: str, **options: Any) -> Any:
     """`transformers.<kind>`, ready for inference."""
     if weights.precision == "int8":
-        raise UserError(f"Only features=whisper runs in int8. Set weights.precision=auto for {weights.name}.")
+        raise UserError(f"{weights.name} cannot run in int8 here. Set weights.precision=auto for it.")
+    folder: Path | None = weights.folder()
+    if holds_integers(weights):
+        import transformers
+
+        kind, folder = transformers.MODEL_MAPPING[type(options["config"])].__name__, None
+        options["state_dict"] = load_tensors(weights, lambda name: name)
     model, report = _load(
-        weights, kind, weights.folder(), dtype=weights.dtype, use_safetensors=True, output_loading_info=True, **options
+        weights, kind, folder, dtype=weights.dtype, use_safetensors=True, output_loading_info=True, **options
     )
     if missing := sorted(name for name in report["missing_keys"] if not any(part in name for part in UNUSED)):
-        raise UserError(f"{weights.name} lacks weights that its config asks for, as {missing[0]}. Check weights.name.")
+        raise missing_weight(weights, missing[0])
     return model.to(device()).eval()
+
+
+def missing_weight(weights: Pretrained, name: str) -> UserError:
+    return UserError(f"{weights.name} lacks weights that its config asks for, as {name}. Check weights.name.")
 
 
 def load_feature_extractor(weights: Pretrained) -> Any:
@@ -67,7 +78,7 @@ def _lacking(weights: Pretrained, part: str, reason: str = "") -> UserError:
     )
 
 
-def _load(weights: Pretrained, kind: str, folder: Path, part: str | None = None, **options: Any) -> Any:
+def _load(weights: Pretrained, kind: str, folder: Path | None, part: str | None = None, **options: Any) -> Any:
     import transformers
     from safetensors import SafetensorError
 

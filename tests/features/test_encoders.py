@@ -9,6 +9,7 @@ from emotune import int8
 from emotune.audio.reader import read
 from emotune.errors import UserError
 from emotune.features.feature_set import FeatureSet
+from emotune.int8 import dense
 from emotune.settings import build
 
 CLIPS = [tone(120, 0.4), tone(200, 1.3) * np.hanning(20_800).astype(np.float32), tone(310, 0.03)]
@@ -104,7 +105,8 @@ def test_int8_rows_are_a_hadamard_rotation_that_keeps_products_despite_an_outlyi
     turned = (torch.tensor(scipy.linalg.hadamard(64)).float() @ inputs.view(9, 64, 4)).mT.flatten(1) / 8
     assert ((integers * scales[:, None] - turned).abs() <= 0.501 * scales[:, None]).all()
     expected = inputs @ weight.T + bias
-    assert (int8.linear(rounded, int8.quantised(weight), bias) - expected).norm() < 0.04 * expected.norm()
+    assert (dense.Dense(int8.quantised_weight(weight), bias)(rounded) - expected).norm() < 0.05 * expected.norm()
+    assert (int8.restored(rounded) - inputs).norm() < 0.02 * inputs.norm()
 
 
 def test_int8_whisper_is_near_float32_and_alike_in_any_batch_on_any_processor(tmp_path, whisper_tiny, monkeypatch):
@@ -112,9 +114,12 @@ def test_int8_whisper_is_near_float32_and_alike_in_any_batch_on_any_processor(tm
     together, expected = np.vstack(features.compute(CLIPS, RATE)), np.vstack(exact.compute(CLIPS, RATE))
     assert 0 < np.linalg.norm(together - expected) < 0.03 * np.linalg.norm(expected)
     features.save_weights(tmp_path / "saved")
-    monkeypatch.setattr(int8, "has_int8_instructions", lambda: False)
+    monkeypatch.setattr(dense, "has_vnni", lambda: False)
     saved = features.with_weights(tmp_path / "saved")
     np.testing.assert_array_equal(np.vstack([saved.compute([clip], RATE)[0] for clip in CLIPS]), together)
+    assert np.linalg.norm(np.vstack(saved.in_float32().compute(CLIPS, RATE)) - expected) < 0.03 * np.linalg.norm(
+        expected
+    )
 
 
 @pytest.mark.parametrize(

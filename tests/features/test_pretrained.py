@@ -10,6 +10,7 @@ import pytest
 import torch
 import transformers as hf
 from helpers import RATE, tone
+from msgspec import structs
 
 from emotune.audio.reader import read
 from emotune.errors import UserError
@@ -40,13 +41,16 @@ def encoder(kind, name, layers=(1, 2), **options):
 def test_a_shortened_encoder_has_the_whole_one_s_states_also_once_saved(tmp_path, tiny_encoders, family, options):
     torch.manual_seed(0)
     stock = hf.AutoModel.from_config(hf.AutoConfig.for_model(family, **options)).eval()
+    for name, parameter in stock.named_parameters():  # or the biases would be 0, and the layers nearly idle
+        if parameter.dim() < 3:
+            parameter.data += 0.05 * torch.randn_like(parameter) * (1 + 3 * ("embeddings" in name))
     stock.save_pretrained(tmp_path, max_shard_size="40KB")
     if "vocab_size" in options:
         kind, inputs = TextEncoder, ["so glad to see it", "no"]
         preprocessor = hf.AutoTokenizer.from_pretrained(tiny_encoders / "text")
         prepared = {"input_ids": preprocessor(inputs[1], return_tensors="pt").input_ids}
     else:
-        kind, inputs = Wav2Vec2, [tone(90, 0.01), tone(200, 0.5) * np.hanning(8000).astype(np.float32)]
+        kind, inputs = Wav2Vec2, [tone(90, 0.01), tone(200, 2.5) * np.hanning(40_000).astype(np.float32)]
         preprocessor = hf.SeamlessM4TFeatureExtractor() if options is SIZE else hf.Wav2Vec2FeatureExtractor()
         prepared = preprocessor(inputs[1], sampling_rate=RATE, return_tensors="pt")
     preprocessor.save_pretrained(tmp_path)
@@ -59,6 +63,17 @@ def test_a_shortened_encoder_has_the_whole_one_s_states_also_once_saved(tmp_path
         np.testing.assert_allclose(found[0], expected[: features.layers[1]].flatten(), atol=2e-5)
         assert np.isfinite(short).all()
     assert whole.columns_of(cut) is None or family in ALIKE_WHEN_CUT
+
+    rounded = structs.replace(cut, weights=Pretrained(str(tmp_path), None, "int8"))
+    if family not in ("wav2vec2", "hubert", "bert", "roberta", "xlm-roberta"):
+        with pytest.raises(UserError, match="cannot run in int8"):
+            rounded.loaded()
+        return
+    rounded.save_weights(tmp_path / "int8")
+    saved, exact = rounded.with_weights(tmp_path / "int8"), expected[:2].flatten().numpy()
+    np.testing.assert_array_equal(saved.compute(inputs[1:], RATE)[0], rounded.compute(inputs, RATE)[1])
+    for features in (saved, saved.in_float32()):
+        assert 0 < np.linalg.norm(features.compute(inputs, RATE)[1][0] - exact) < 0.03 * np.linalg.norm(exact)
 
 
 @pytest.fixture
@@ -119,11 +134,12 @@ def test_one_copy_of_sharded_weights_is_fetched_and_a_missing_shard_is_noticed(t
     assert weights.folder() == hub and weights.is_on_disk()
 
 
-def test_weights_that_do_not_fill_the_model_are_refused(tmp_path, tiny_encoders):
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_weights_that_do_not_fill_the_model_are_refused(tmp_path, tiny_encoders, precision):
     config = shutil.copytree(tiny_encoders / "text", tmp_path / "model") / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 4}))
     with pytest.raises(UserError, match="lacks weights"):
-        encoder(TextEncoder, config.parent, (1, 4)).loaded()
+        TextEncoder(weights=Pretrained(str(config.parent), None, precision), layers=(1, 4), pooling="mean").loaded()
 
 
 def test_loading_is_quiet_and_leaves_the_process_as_it_was(tmp_path, tiny_encoders, capfd):

@@ -1,7 +1,7 @@
 """What the pretrained encoders share: a range of layers, pooled or as a sequence."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -15,6 +15,9 @@ from emotune.errors import UserError
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.pretrained import Pretrained, device
 from emotune.settings import Count
+
+# Clips or texts are laid end to end for the dense layers, up to this many frames or tokens.
+PACKED_FRAMES = 1024
 
 
 class Encoder(FeatureSet, frozen=True, kw_only=True):
@@ -84,12 +87,32 @@ class Encoder(FeatureSet, frozen=True, kw_only=True):
         deviation = (states - mean).square_().mean(1, keepdim=True).sqrt_()  # `std` takes 14 times as long
         return torch.cat([mean, deviation], 1).reshape(1, -1)
 
+    def offers_int8(self) -> bool:
+        return False
+
     def pinned(self) -> Self:
-        return structs.replace(self, weights=self.weights.pinned())
+        return structs.replace(self, weights=self.weights.pinned(offers_int8=self.offers_int8()))
+
+    def in_float32(self) -> Self:
+        """For training or export. A saved model's int8 weights are turned back into the floats that they stand for."""
+        return structs.replace(self, weights=structs.replace(self.weights, precision="float32"))
 
     def warm_up(self) -> bool:
         self.loaded()
+        if self.weights.precision == "int8":  # for the compiled code and the packed weights
+            self.compute(["" if self.source == "text" else np.zeros(1600, np.float32)], 16_000)
         return device() == "cpu"
 
     def with_weights(self, folder: Path) -> Self:
         return structs.replace(self, weights=structs.replace(self.weights, name=str(folder)))
+
+
+def packs(inputs: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+    pack, count = list[Tensor](), 0
+    for frames in inputs:
+        if (count := count + len(frames)) > PACKED_FRAMES and pack:
+            yield pack
+            pack, count = [], len(frames)
+        pack.append(frames)
+    if pack:
+        yield pack

@@ -9,19 +9,16 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from msgspec import structs
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
 from emotune.audio.reader import from_array
-from emotune.features.encoder import Encoder
+from emotune.features.encoder import Encoder, packs
 from emotune.pretrained import WEIGHTS
 from emotune.settings import Count
 from emotune.whisper_encoder import HOP, RATE, WhisperEncoder, load_encoder, log_mel
 
-# Clips are laid end to end for the dense layers.
-PACKED_FRAMES = 1024
 # A summary of the padding is one frame in every PADDING_STRIDE, at the log-mel level that follows ordinary speech.
 PADDING_STRIDE, PADDING_LEVEL = 32, -0.7
 # The padding next to the speech depends on it, so this many frames of it are really computed.
@@ -38,8 +35,8 @@ class Whisper(Encoder, frozen=True, kw_only=True):
     depth_key: ClassVar[str] = "encoder_layers"
     batch_size: ClassVar[int] = 12
 
-    def pinned(self) -> Self:
-        return structs.replace(self, weights=self.weights.pinned(offers_int8=True))
+    def offers_int8(self) -> bool:
+        return True
 
     def loaded(self) -> WhisperEncoder:
         return load_encoder(self.weights, self.layers[1])
@@ -59,15 +56,10 @@ class Whisper(Encoder, frozen=True, kw_only=True):
 
     def hidden_states(self, inputs: Sequence[np.ndarray], rate: int) -> list[Tensor]:
         encoder, margin = self.loaded(), MARGIN_FRAMES * (self.padding == "summary")
-        packs: list[list[Tensor]] = [[]]
-        for window in inputs:
-            samples = np.pad(from_array(window, rate, RATE), (0, 2 * HOP * margin))
-            frames = encoder.embedded(log_mel(samples, encoder.bands))
-            if packs[-1] and sum(map(len, packs[-1])) + len(frames) > PACKED_FRAMES:
-                packs.append([])
-            packs[-1].append(frames)
+        padded = (np.pad(from_array(window, rate, RATE), (0, 2 * HOP * margin)) for window in inputs)
+        clips = [encoder.embedded(log_mel(samples, encoder.bands)) for samples in padded]
         margin //= 2 if self.halve_after else 1
-        return [states[:, : max(1, states.shape[1] - margin)] for pack in packs for states in self._encoded(pack)]
+        return [own[:, : max(1, own.shape[1] - margin)] for pack in packs(clips) for own in self._encoded(pack)]
 
     def _encoded(self, clips: list[Tensor]) -> Sequence[Tensor]:
         first, last = self.layers
@@ -75,19 +67,24 @@ class Whisper(Encoder, frozen=True, kw_only=True):
         if self._full_rate_layers is not None:
             done, stride = self._full_rate_layers, 2
             if done:
-                clips = list(self._packed_layers(clips, range(done), 1)[-1].split([len(clip) for clip in clips]))
+                clips = list(self._packed_layers(clips, range(done), 1)[-1].split([clip.shape[0] for clip in clips]))
             clips = [functional.avg_pool1d(clip.T, stride, ceil_mode=True).T for clip in clips]
         states = torch.stack(self._packed_layers(clips, range(done, last), stride)[first - 1 - done :])
         # Standardised, or a few frames would dominate.
-        return functional.layer_norm(states, states.shape[2:]).split([len(clip) for clip in clips], 1)
+        return functional.layer_norm(states, states.shape[2:]).split([clip.shape[0] for clip in clips], 1)
 
     def _packed_layers(self, clips: list[Tensor], layers: range, stride: int) -> list[Tensor]:
         """Each frame of `clips` stands for `stride` of Whisper's own."""
-        sizes = [len(clip) for clip in clips]
+        sizes, worth = [clip.shape[0] for clip in clips], PADDING_STRIDE // stride
 
         def attend(layer: int, *projections: Tensor) -> Tensor:
+            if self.weights.precision == "int8":
+                from emotune.int8.attention import attention
+
+                padding = self._padding_summary[layer] if self.padding == "summary" else None
+                return attention(*projections, sizes=sizes, padding=padding, worth=worth)
             by_clip = zip(*(projection.float().split(sizes, 2) for projection in projections), strict=True)
-            return torch.cat([self._attended(layer, PADDING_STRIDE // stride, *clip) for clip in by_clip], 2)
+            return torch.cat([self._attended(layer, worth, *clip) for clip in by_clip], 2)
 
         return list(self.loaded().layers(torch.cat(clips), layers, attend))
 
