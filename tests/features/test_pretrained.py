@@ -73,6 +73,7 @@ def test_a_shortened_encoder_has_the_whole_one_s_states_also_once_saved(tmp_path
     saved, exact = rounded.with_weights(tmp_path / "int8"), expected[:2].flatten().numpy()
     np.testing.assert_array_equal(saved.compute(inputs[1:], RATE)[0], rounded.compute(inputs, RATE)[1])
     for features in (saved, saved.in_float32()):
+        assert len(structs.replace(features, layers=(0, 2)).compute(inputs, RATE)[0][0]) == 3 * 32
         assert 0 < np.linalg.norm(features.compute(inputs, RATE)[1][0] - exact) < 0.03 * np.linalg.norm(exact)
 
 

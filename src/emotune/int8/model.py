@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
@@ -74,10 +74,11 @@ class Int8Model:
         raise NotImplementedError
 
     def states(self, pack: Sequence[Tensor], first: int) -> Sequence[Tensor]:
-        """For each of `embedded`'s results, (layers from the `first`, frames, width)."""
-        sizes, numbers = [len(frames) for frames in pack], range(self.config["num_hidden_layers"])
-        layers = self.transformer.layers(torch.cat(list(pack)), numbers, lambda _, *own: attention(*own, sizes=sizes))
-        return torch.stack(list(islice(layers, first - 1, None))).split(sizes, 1)
+        """For each of `embedded`'s results, (layers from the `first`, frames, width). Layer 0 is that result."""
+        frames, sizes = torch.cat(list(pack)), [len(own) for own in pack]
+        numbers = range(self.config["num_hidden_layers"])
+        layers = self.transformer.layers(frames, numbers, lambda _, *own: attention(*own, sizes=sizes))
+        return torch.stack(list(islice(chain([frames], layers), first, None))).split(sizes, 1)
 
     @cached_property
     def transformer(self) -> Int8Transformer:
