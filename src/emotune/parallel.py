@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import chain, islice
 from multiprocessing.context import SpawnContext, SpawnProcess
 from types import ModuleType
@@ -20,6 +20,12 @@ from emotune.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+POOL_SIZES = [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")] + [
+    "VECLIB_MAXIMUM_THREADS"
+]
+# These pools cannot be resized, and neither tokenising nor loading weights takes long.
+NO_POOLS = {"TOKENIZERS_PARALLELISM": "false", "HF_DEACTIVATE_ASYNC_LOAD": "1"}
 
 _work: Callable[[Any], Any]
 
@@ -74,17 +80,36 @@ def chunked(values: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 @contextmanager
-def single_threaded() -> Iterator[None]:
+def using_cores(workers: int | None) -> Iterator[None]:
+    """Holds every library's threads to `workers`. Spare ones would spin, and stall a machine that is shared."""
+    if workers is None:
+        yield
+        return
     import torch
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import ThreadpoolController
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    before, pools, environment = torch.get_num_threads(), ThreadpoolController(), dict(os.environ)
+    too_large = [pool["filepath"] for pool in pools.info() if (pool["num_threads"] or 0) > workers]
     try:
-        with threadpool_limits(1):
+        with pools.select(filepath=too_large).limit(limits=workers):
+            torch.set_num_threads(min(before, workers))
+            os.environ |= NO_POOLS
             yield
     finally:
         torch.set_num_threads(before)
+        for name in NO_POOLS:
+            os.environ.pop(name, None)
+        os.environ |= {name: environment[name] for name in NO_POOLS if name in environment}
+
+
+def single_threaded() -> AbstractContextManager[None]:
+    return using_cores(1)
+
+
+def start_with_cores(workers: int | None) -> None:
+    """For a command, before its libraries load: each starts a thread on every core as it does."""
+    if workers:
+        os.environ |= {name: os.environ.get(name, str(workers)) for name in POOL_SIZES}
 
 
 def become_worker() -> None:
@@ -98,6 +123,7 @@ def become_worker() -> None:
 
     torch.set_num_threads(1)
     threadpool_limits(1)
+    os.environ |= NO_POOLS
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from emotune.cache import Arrays, Cache
-from emotune.parallel import chunked, map_unordered
+from emotune.parallel import chunked, map_unordered, using_cores
 from emotune.terminal import progress
 
 T = TypeVar("T")
@@ -56,12 +56,14 @@ class Workspace:
                 pending.append((key, request))
             else:
                 yield key, work.unpacked(entry), False
-        workers = self.workers if pending and work.warm_up() else 1
-        batches = chunked(pending, work.batch_size)
-        with progress(work.title, len(pending)) as advance:
-            for batch, results in map_unordered(partial(_compute_and_keep, work, cache), batches, workers):
-                yield from ((key, result, True) for (key, _), result in zip(batch, results, strict=True))
-                advance(len(batch))
+        if not pending:
+            return
+        with using_cores(self.workers):
+            workers, batches = self.workers if work.warm_up() else 1, chunked(pending, work.batch_size)
+            with progress(work.title, len(pending)) as advance:
+                for batch, results in map_unordered(partial(_compute_and_keep, work, cache), batches, workers):
+                    yield from ((key, result, True) for (key, _), result in zip(batch, results, strict=True))
+                    advance(len(batch))
 
 
 def _compute_and_keep(work: CachedWork[T, R], cache: Cache, batch: Sequence[tuple[str, T]]) -> list[R]:

@@ -15,6 +15,7 @@ from omegaconf import DictConfig
 from emotune.api.composition import CONF, Composer, explained_errors
 from emotune.api.data_path import with_reader
 from emotune.api.overrides import Arguments, literal, rewritten
+from emotune.parallel import start_with_cores
 
 # Hydra's own logs and folders give way to the run's.
 QUIET = ("hydra.run.dir=.", "hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none")
@@ -25,6 +26,8 @@ def run_app(config_name: str, task: Callable[[DictConfig], Any], arguments: Argu
         print(usage)
         return
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors come back here to be explained
+    stated = [own.removeprefix("workers=") for own in arguments.overrides if own.startswith("workers=")]
+    start_with_cores(int(stated[-1]) if stated and stated[-1].isdecimal() else None)
     with explained_errors(config_name):
         compose = Composer.of(arguments.config_name or config_name, arguments.config_folder)
         overrides = [*QUIET, *with_reader(list(rewritten(arguments.overrides)), compose)]
