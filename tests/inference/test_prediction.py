@@ -105,6 +105,10 @@ def test_a_moved_model_reproduces_its_evaluation_alone_in_a_batch_and_as_onnx(
     (theirs,) = session.run(None, {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)})
     assert len(windows) > 1 or np.allclose(theirs[0], probabilities([row])[0, : theirs.shape[1]], atol=tolerance)
 
+    if name in ("wav2vec2", "text_encoder", "attention"):  # each export is checked against predict
+        source = "text" if name == "text_encoder" else "audio"
+        emotune("export", f"model={moved}", f"input={source}", f"output={tmp_path / 'whole.onnx'}")
+
 
 def test_every_input_gets_a_row_and_an_unreadable_one_fails_the_command(tmp_path, trained, demo):
     shutil.copy(demo[0]["path"], tmp_path / "a.wav")

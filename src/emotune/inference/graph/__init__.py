@@ -1,0 +1,1 @@
+"""The whole of prediction as one ONNX graph: torch code, traced piece by piece and joined with loops."""
