@@ -44,7 +44,7 @@ def measure(*command, cores=None, watch=lambda seconds, megabytes: None):
         waiter.start()
         # Reading the memory takes time, so a long command is looked at only once a second.
         while waiter.join(min(1, 0.01 + (time.perf_counter() - started) / 10)) or waiter.is_alive():
-            peak = max(peak, now := _memory(process.pid) / 2**20)
+            peak = max(peak, now := memory(process.pid) / 2**20)
             watch(time.perf_counter() - started, now)
         seconds = time.perf_counter() - started
         log.seek(0)
@@ -58,7 +58,7 @@ def job(function, *arguments, cores=None):
     return measure("benchmarks/job.py", function, *arguments, cores=cores)
 
 
-def _memory(pid):
+def memory(pid):
     try:
         process = psutil.Process(pid)
         return sum(part.memory_full_info().pss for part in [process, *process.children(recursive=True)])

@@ -1,5 +1,6 @@
 """One single-threaded worker process per core: at these sizes a second thread gains nothing."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -104,6 +105,22 @@ def using_cores(workers: int | None) -> Iterator[None]:
 
 def single_threaded() -> AbstractContextManager[None]:
     return using_cores(1)
+
+
+@contextmanager
+def threads_confined() -> Iterator[None]:
+    """For Praat, which starts a thread on every core and has no setting for it. Only Linux can hold it to torch's."""
+    import torch
+
+    if sys.platform != "linux" or len(allowed := os.sched_getaffinity(0)) <= torch.get_num_threads():
+        yield
+        return
+    current = ctypes.CDLL(None).sched_getcpu()
+    os.sched_setaffinity(0, sorted(allowed, key=lambda core: core != current)[: torch.get_num_threads()])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def start_with_cores(workers: int | None) -> None:

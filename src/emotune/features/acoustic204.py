@@ -7,7 +7,7 @@ import numpy as np
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.features.spectrum import LPC_ORDER, MFCC_COUNT, analyse_spectrum, compressed
 from emotune.features.statistics import CHANGE, LEVEL, summarise
-from emotune.features.voice import HOP, JITTERS, SHIMMERS, analyse_voice
+from emotune.features.voice import HOP, JITTERS, SHIMMERS, Contour, analyse_voice
 
 FULL = (*LEVEL, *CHANGE)
 PERTURBATION = ("mean", "std", "p20", "p80", "change_mean", "slope")
@@ -39,6 +39,7 @@ FAMILIES = {
     "zcr": _named(["zcr"], FULL),
 }
 NAMES = [name for names in FAMILIES.values() for name in names]
+_PARTS = {name: name.split(".") for name in NAMES}
 
 
 class Acoustic204(FeatureSet, frozen=True):
@@ -57,11 +58,11 @@ def named_values(samples: np.ndarray, rate: int) -> dict[str, float]:
     times, raw = analyse_spectrum(samples, rate)
     frames = compressed(raw)
     voiced = np.interp(times, *voicing) > 0.5
-    summaries = {name: summarise(*contour) for name, contour in contours.items()}
+    contours["loudness"] = Contour(times, raw["loudness"].astype(float) / raw["loudness"].mean())
+    contours["zcr"] = Contour(times[voiced], frames["zcr"][voiced])
+    summaries = summarise(contours)
     summaries["f0"] |= {"voiced_share": voiced.mean(), "onset_rate": np.mean(voiced[1:] > voiced[:-1]) / HOP}
     summaries["intensity"]["log_duration"] = np.log(len(samples) / rate)
-    summaries["loudness"] = summarise(times, raw["loudness"].astype(float) / raw["loudness"].mean())
-    summaries["zcr"] = summarise(times[voiced], frames["zcr"][voiced])
     summaries |= _by_voicing(
         {name: frames[name] for name in ("rms", "centroid", "flux", "rolloff", "variability")}, voiced
     )
@@ -70,8 +71,7 @@ def named_values(samples: np.ndarray, rate: int) -> dict[str, float]:
         columns = zip(series.mean(0), series.std(0), np.abs(series[2:] - series[:-2]).mean(0), strict=True)
         for number, (mean, std, change) in enumerate(columns):
             summaries[f"{family}{number}"] = {"mean": mean, "std": std, "change_mean": change}
-    flat = {f"{contour}.{name}": value for contour, summary in summaries.items() for name, value in summary.items()}
-    return {name: float(flat[name]) for name in NAMES}
+    return {name: float(summaries[contour][statistic]) for name, (contour, statistic) in _PARTS.items()}
 
 
 def _by_voicing(contours: dict[str, np.ndarray], voiced: np.ndarray) -> dict[str, dict[str, float]]:
@@ -80,7 +80,8 @@ def _by_voicing(contours: dict[str, np.ndarray], voiced: np.ndarray) -> dict[str
     rows = []
     for part in (voiced, ~voiced):
         chosen = part if part.sum() > 2 else slice(None)  # a clip that is all one or the other stands in for both
-        rows += [series[chosen].mean(0), series[chosen].std(0), change[chosen].mean(0)]
+        own = series[chosen]
+        rows += [own.mean(0), own.std(0), change[chosen].mean(0)]
     return {
         name: dict(zip(BY_VOICING, column, strict=True))
         for name, column in zip(contours, np.array(rows).T, strict=True)

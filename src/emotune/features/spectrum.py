@@ -36,22 +36,22 @@ def analyse_spectrum(samples: np.ndarray, rate: int) -> tuple[np.ndarray, dict[s
     power = spectrum.real.square() + spectrum.imag.square()
     magnitude = power.sqrt()
     shape = magnitude / (magnitude.sum(1, keepdim=True) + FLOOR)
-    bands = power @ mel
+    log_bands = (power @ mel + FLOOR).log()
     flux = shape.diff(dim=0).norm(dim=1)
     cumulative = power.cumsum(1)
-    crossings = np.cumsum(np.diff(np.signbit(signal), prepend=False))
+    crossings = np.flatnonzero(np.diff(np.signbit(signal)))
     starts = np.arange(len(frames)) * hop
     descriptors = {
         "rms": frames.norm(dim=1) / size**0.5,
-        "loudness": (bands + FLOOR).log().mul(0.3).exp().sum(1),  # Stevens's power law, band by band
+        "loudness": log_bands.mul(0.3).exp().sum(1),  # Stevens's power law, band by band
         "centroid": shape @ hertz,
         "flux": torch.cat([flux[:1], flux]),
         "rolloff": hertz[torch.searchsorted(cumulative, ROLLOFF_SHARE * cumulative[:, -1:])[:, 0]],
-        "variability": magnitude.std(1),
-        "mfcc": (bands + FLOOR).log() @ dct,
+        "variability": (magnitude - magnitude.mean(1, keepdim=True)).norm(dim=1) / (len(hertz) - 1) ** 0.5,
+        "mfcc": log_bands @ dct,
     }
     return (starts + size / 2) / rate, {name: values.numpy() for name, values in descriptors.items()} | {
-        "zcr": (crossings[starts + size - 1] - crossings[starts]) * rate / size,
+        "zcr": (crossings.searchsorted(starts + size - 1) - crossings.searchsorted(starts)) * rate / size,
         "lpc": levinson(torch.fft.irfft(power)[:, : LPC_ORDER + 1].double().numpy()),
     }
 

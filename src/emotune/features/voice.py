@@ -1,11 +1,13 @@
 """Pitch, harmonicity, intensity and cycle-to-cycle perturbation, from Praat."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import parselmouth
 from parselmouth.praat import call
 
+from emotune.parallel import threads_confined
 from emotune.settings import Seconds
 
 HOP: Seconds = 0.01
@@ -24,9 +26,11 @@ class Contour(NamedTuple):
 
 def analyse_voice(samples: np.ndarray, rate: int) -> tuple[Contour, dict[str, Contour]]:
     """Voicing (0 or 1) every 10 ms, and contours that hold only the points where each measure is defined."""
-    padded = np.pad(samples, (0, max(0, round(SHORTEST * rate) - len(samples))))
-    sound = parselmouth.Sound(padded.astype(np.float64), rate)
-    pitch = sound.to_pitch_ac(HOP, PITCH_FLOOR, max_number_of_candidates=4, pitch_ceiling=PITCH_CEILING)
+    padded = np.zeros(max(len(samples), round(SHORTEST * rate)))
+    padded[: len(samples)] = samples
+    sound = parselmouth.Sound(padded, rate)
+    with threads_confined():
+        pitch = sound.to_pitch_ac(HOP, PITCH_FLOOR, max_number_of_candidates=4, pitch_ceiling=PITCH_CEILING)
     track, times = pitch.selected_array, pitch.xs()
     voiced = track["frequency"] > 0
     strength = track["strength"][voiced].clip(1e-6, 1 - 1e-6)
@@ -36,9 +40,16 @@ def analyse_voice(samples: np.ndarray, rate: int) -> tuple[Contour, dict[str, Co
         "f0": Contour(times[voiced], 12 * np.log2(track["frequency"][voiced] / 100)),
         "hnr": Contour(times[voiced], 10 * np.log10(strength / (1 - strength))),
         "intensity": Contour(intensity.xs(), intensity.values[0].clip(0)),
-        **_jitter(call(pulses, "To Matrix").values[0] if call(pulses, "Get number of points") else np.zeros(0)),
+        **_jitter(_times(pulses)),
         **_shimmer(_peaks(sound, pulses)),
     }
+
+
+def _times(pulses: Any) -> np.ndarray:
+    try:
+        return np.asarray(call(pulses, "To Matrix").values[0])
+    except parselmouth.PraatError:  # there are none
+        return np.zeros(0)
 
 
 def _jitter(pulses: np.ndarray) -> dict[str, Contour]:
@@ -84,7 +95,12 @@ def _perturbation(cycles: Contour, linked: np.ndarray, span: int, unit: float) -
     """Each cycle's distance from the last one (`span` 2), or from the mean of the `span` cycles around it."""
     if len(cycles.values) < span:
         return Contour(np.zeros(0), np.zeros(0))
-    kernel = np.array([1.0, -1.0]) if span == 2 else np.eye(span)[span // 2] - 1 / span
-    unbroken = np.convolve(linked, np.ones(span - 1), "valid") == span - 1
-    distance = np.abs(np.convolve(cycles.values, kernel, "valid")) / unit
+    difference, links = _kernels(span)
+    unbroken = np.correlate(linked, links) == span - 1
+    distance = np.abs(np.correlate(cycles.values, difference)) / unit
     return Contour(cycles.times[span // 2 :][: len(distance)][unbroken], distance[unbroken])
+
+
+@cache
+def _kernels(span: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([1.0, -1.0]) if span == 2 else np.eye(span)[span // 2] - 1 / span, np.ones(span - 1)
