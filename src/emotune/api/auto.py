@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from emotune.api.candidates import KEYS, Candidates, repeatable
+from emotune.api.candidates import Candidates, also_weights, repeatable
 from emotune.api.composition import Composer
 from emotune.api.config import Config, as_yaml, experiment_from
 from emotune.api.defaults import suited_to_data
@@ -15,6 +15,7 @@ from emotune.api.invocation import Invocation
 from emotune.api.run import Run
 from emotune.api.space import combined, fixed_overrides
 from emotune.api.sweeping import OpenSweep, open_sweep
+from emotune.dataset.dataset import Dataset
 from emotune.dataset.settings import InputSettings
 from emotune.errors import UserError
 from emotune.features.encoder import Encoder
@@ -23,7 +24,7 @@ from emotune.models.svm import MAX_KERNEL_ROWS
 from emotune.search.coordinator import FinishedStudy
 from emotune.search.distributions import Params
 from emotune.search.objective import per_speaker_gain
-from emotune.search.portfolio import Family, Portfolio
+from emotune.search.portfolio import Family, Portfolio, first_families
 from emotune.search.selection import best_ensemble, complete
 from emotune.search.study import Trial
 from emotune.settings import Seconds, build
@@ -44,9 +45,11 @@ def run_auto(compose: Composer, overrides: Sequence[str], invocation: Invocation
             raise UserError(f"auto chooses the features and the model itself. For {override}, use train or sweep.")
     controller = compose(overrides)
     config, fixed = suited_to_data(controller, overrides, compose)
-    candidates = Candidates(build(Portfolio, config["portfolio"], "portfolio"), compose, fixed)
+    portfolio = build(Portfolio, config["portfolio"], "portfolio")
     with open_sweep(config, controller, compose, fixed, invocation) as sweep:
-        auto = _Auto(sweep, config, candidates)
+        dataset = sweep.run.dataset
+        weights = [] if config["trainer"]["also_weight"] else also_weights(dataset.items)
+        auto = _Auto(sweep, config, Candidates(_families(portfolio, dataset), compose, fixed, weights))
         try:
             auto.explore()
         except KeyboardInterrupt:
@@ -55,6 +58,16 @@ def run_auto(compose: Composer, overrides: Sequence[str], invocation: Invocation
             say("\nInterrupted. The best model so far is being tested and saved; press Ctrl-C again to stop at once.")
             auto.collect()
         return auto.finish()
+
+
+def _families(portfolio: Portfolio, dataset: Dataset) -> dict[str, Family]:
+    texts = [item.text for item in dataset.items]
+    sources = set(dataset.settings.sources)
+    if all(texts) and len(set(texts)) > len(texts) / 4:  # not the same few sentences in every class
+        sources.add("text")
+    if not (families := portfolio.suited(sources, dataset.settings.scenario.target)):
+        raise UserError("The portfolio has no family for this data. Use emotune train or sweep.")
+    return families
 
 
 @dataclass
@@ -70,31 +83,27 @@ class _Auto:
     """Of this machine, against the portfolio's costs."""
 
     def explore(self) -> None:
-        families = self._families()
-        last = {family.source: name for name, family in families.items()}
-        for name in last.values():
+        """Families differ far more than their candidates do, so each one's first candidate comes before any second."""
+        families = self.candidates.families
+        for name in first_families(families):
+            if not self._fetched(families[name], self._inputs(self.candidates.widest(name, False))):
+                raise UserError(f"The portfolio's first family, {name}, cannot be downloaded.")
             self._try(name, False, self.candidates.points(name, False)[:1])
         served: set[Source] = set()
+        later: list[Params] = []
         for name, family in families.items():
-            if not (family.is_fallback and family.source in served) and self._offer(name):
+            if not (family.is_fallback and family.source in served) and (points := self._offer(name)):
                 served.add(family.source)
+                later += points[1:]
+        if later and self._spare() > self._fitting():
+            say(f"Trying other layers and heads ({self.sweep.budget.left:.0f} s left)")
+            self._search(sorted(later, key=self._has_epochs))
 
-    def _families(self) -> dict[str, Family]:
-        dataset = self.sweep.run.dataset
-        texts = [item.text for item in dataset.items]
-        has_words = all(texts) and len(set(texts)) > len(texts) / 4  # not the same few sentences in every class
-        sources = {*dataset.settings.sources, *["text"] * has_words}
-        families = self.candidates.portfolio.families.items()
-        found = {n: f for n, f in families if f.source in sources and dataset.settings.scenario.target in f.targets}
-        if not found:
-            raise UserError("The portfolio has no family for this data. Use emotune train or sweep.")
-        return found
-
-    def _offer(self, name: str) -> bool:
-        """Tries a family if its pass fits the time that is left, with its augmentation if that fits too."""
-        family, inputs = self.candidates.portfolio.families[name], self._inputs(self.candidates.widest(name, True))
+    def _offer(self, name: str) -> list[Params]:
+        """Begins a family if its pass fits the time left, with its augmentation if that fits too. Gives its points."""
+        family, inputs = self.candidates.families[name], self._inputs(self.candidates.widest(name, True))
         if self._expected(family) * self.slowness > HOPELESS * self._spare() or not self._fetched(family, inputs):
-            return False
+            return []
         dataset, copies = self.sweep.run.dataset, len(inputs.augment)
         seconds, lacking = measured_seconds(dataset, inputs)
         if lacking > 0.5:
@@ -104,14 +113,19 @@ class _Auto:
         )
         spare = self._spare() - self._reporting(name) - self._fitting()
         if seconds > spare:
-            return False
+            return []
         is_augmented = bool(copies) and seconds + copies * (each_copy + self._fitting()) < spare
         if seconds + is_augmented * copies * each_copy > LONG_PASS and self.sweep.budget.left > 0:
             self.finish(is_final=False)
-        rows = len(dataset.items) * (1 + is_augmented * copies)
         points = self.candidates.points(name, is_augmented)
-        self._try(name, is_augmented, [p for p in points if rows <= MAX_KERNEL_ROWS / 4 or not self._has_kernel(p)])
-        return True
+        points = [
+            p
+            for p in points
+            if len(dataset.items) <= MAX_KERNEL_ROWS / 4 or "gamma" not in self.candidates.config(p)["model"]
+        ]
+        if points:
+            self._try(name, is_augmented, points[:1])
+        return points
 
     def _fetched(self, family: Family, inputs: InputSettings) -> bool:
         if not isinstance(inputs.features, Encoder) or inputs.features.weights.is_on_disk():
@@ -134,6 +148,9 @@ class _Auto:
         dataset.examples(inputs)
         if (computed := dataset.extracted - before) > len(dataset.items) / 2:
             self.pass_seconds[name] = (time.perf_counter() - started) * len(dataset.items) / computed
+        self._search(points)
+
+    def _search(self, points: Sequence[Params]) -> None:
         earlier = [trial.settings for study in self.studies for trial in study.trials]  # of a sweep that is continued
         for point in (*earlier, *points):
             self.queue += [point] * (point not in self.queue)
@@ -146,21 +163,19 @@ class _Auto:
     def _inputs(self, point: Params) -> InputSettings:
         return experiment_from(self.candidates.config(point)).branches[0].inputs
 
-    def _has_kernel(self, point: Params) -> bool:
-        return "gamma" in self.candidates.config(point)["model"]
+    def _has_epochs(self, point: Params) -> bool:
+        return experiment_from(self.candidates.config(point)).branches[0].model.has_epochs
 
     def _expected(self, family: Family) -> Seconds:
         dataset = self.sweep.run.dataset
         return float(family.cost * amounts(dataset, family.source).sum() / worker_count(dataset))
 
     def _pass(self, name: str) -> Seconds:
-        return self.pass_seconds.get(name) or self._expected(self.candidates.portfolio.families[name]) * self.slowness
+        return self.pass_seconds.get(name) or self._expected(self.candidates.families[name]) * self.slowness
 
     def _reporting(self, name: str) -> Seconds:
         items = len(self.sweep.run.dataset.items)
-        clips = min(self.config["robustness_clips"], items) * (
-            self.candidates.portfolio.families[name].source == "audio"
-        )
+        clips = min(self.config["robustness_clips"], items) * (self.candidates.families[name].source == "audio")
         return float(self._pass(name) * ROBUSTNESS_CONDITIONS * clips / items)
 
     def _fitting(self) -> Seconds:
@@ -181,7 +196,7 @@ class _Auto:
 
     def _chosen(self, study: FinishedStudy) -> list[Trial]:
         """A family that was tried with altered copies is used with them: clean speech cannot show their worth."""
-        portfolio, families = self.candidates.portfolio.families, []
+        portfolio, families = self.candidates.families, []
         for name in sorted(portfolio, key=lambda name: portfolio[name].cost):
             own = [trial for trial in complete(study.trials) if trial.settings["family"] == name]
             families.append([trial for trial in own if trial.settings["augmented"]] or own)
@@ -201,10 +216,10 @@ class _Auto:
         winners = [combined([self.candidates.config(trial.settings) for trial in trials]) for trials in chosen]
         cost = {
             name: 1000 * self._pass(name) * worker_count(dataset) / len(dataset.items)
-            for name in self.candidates.portfolio.families
+            for name in self.candidates.families
         }
         rows = [row | {"ms": cost[row["family"]]} for row in final.rows]
-        record = sweep.record(rows, KEYS, chosen[-1], {})
+        record = sweep.record(rows, self.candidates.keys, chosen[-1], {})
         if not is_final:
             say(f"Saving the best model so far in {sweep.run.folder}")
             quick = structs.replace(sweep.run.settings, robustness_clips=0, report_figures=False)

@@ -8,11 +8,15 @@ from typing import Any
 from emotune.api.composition import Composer
 from emotune.api.config import Config, resolved
 from emotune.api.space import Configurator, Space, distributions, plain
+from emotune.corpora.item import Item
 from emotune.search.distributions import Params
-from emotune.search.portfolio import Portfolio
+from emotune.search.portfolio import Family
 from emotune.settings import flattened, nested
 
 KEYS = ["family", "candidate", "augmented"]
+ALSO_WEIGHT = "trainer.also_weight"
+# Added corpora count in full beside this many items of one's own, and the less the more there are.
+FEW_ITEMS = 100
 WIDEST = "widest"
 CANDIDATES_OWN = ("optimizer.", "augment", "audio.mask_db", "data.batch_size", "trainer.max_epochs", "trainer.patience")
 
@@ -21,20 +25,31 @@ CANDIDATES_OWN = ("optimizer.", "augment", "audio.mask_db", "data.batch_size", "
 class Candidates:
     """Each is composed when it is first needed."""
 
-    portfolio: Portfolio
+    families: dict[str, Family]
     compose: Composer
     fixed: Sequence[str]
+    also_weights: Sequence[float] = ()
+    """For the items of added corpora, the likeliest first."""
     configurator: Configurator = field(default_factory=lambda: Configurator(KEYS, {}))
 
+    @property
+    def keys(self) -> list[str]:
+        return KEYS + [ALSO_WEIGHT] * bool(self.also_weights)
+
     def points(self, family: str, augmented: bool) -> list[Params]:
-        return [_point(family, name, augmented) for name in self.portfolio.families[family].candidates]
+        """The first candidate is also tried at each other weight."""
+        first, *others = (self._point(family, name, augmented) for name in self.families[family].candidates)
+        return [first, *(first | {ALSO_WEIGHT: weight} for weight in self.also_weights[1:]), *others]
 
     def widest(self, family: str, augmented: bool) -> Params:
-        return _point(family, WIDEST, augmented)
+        return self._point(family, WIDEST, augmented)
+
+    def _point(self, *values: Any) -> Params:
+        return dict(zip(self.keys, [*values, *self.also_weights[:1]], strict=True))
 
     def config(self, point: Params) -> Config:
         if (key := json.dumps([point[name] for name in KEYS])) not in self.configurator.bases:
-            family = self.portfolio.families[point["family"]]
+            family = self.families[point["family"]]
             own = family.candidates.get(point["candidate"], ["model=linear"])
             overrides = [*self.fixed, *family.features, *own, *["augment=[]"] * (not point["augmented"])]
             self.configurator.bases[key] = plain(self.compose(overrides))
@@ -45,9 +60,11 @@ class Candidates:
         widest = list({point["family"]: self.widest(point["family"], point["augmented"]) for point in queue}.values())
         for point in (*queue, *widest):
             self.config(point)
-        names = dict.fromkeys(name for family in self.portfolio.families.values() for name in family.candidates)
-        choices = zip(KEYS, [list(self.portfolio.families), list(names), ["false", "true"]], strict=True)
+        names = dict.fromkeys(name for family in self.families.values() for name in family.candidates)
+        choices = zip(KEYS, [list(self.families), list(names), ["false", "true"]], strict=True)
         ranges = {key: f"choice({','.join(values)})" for key, values in choices}
+        if self.also_weights:
+            ranges[ALSO_WEIGHT] = f"choice({','.join(map(str, self.also_weights))})"
         return Space(distributions(ranges), queue[0], {}, self.configurator, ranges, list(queue), widest)
 
 
@@ -65,5 +82,10 @@ def repeatable(config: Config) -> Config:
     return {"defaults": ["auto", "_self_", *replaced]} | nested(fixed) | {"hydra": {"mode": "MULTIRUN"}}
 
 
-def _point(*values: Any) -> Params:
-    return dict(zip(KEYS, values, strict=True))
+def also_weights(items: Sequence[Item]) -> list[float]:
+    """Those worth trying, the likeliest first. None without an added corpus."""
+    if not any(item.split == "also" for item in items):
+        return []
+    own = sum(item.split not in ("also", "test") for item in items)
+    likeliest = float(f"{min(1, FEW_ITEMS / own):.1g}")
+    return list(dict.fromkeys([likeliest, 1.0, float(f"{likeliest / 10:.1g}")]))

@@ -80,6 +80,7 @@ class OpenSweep:
         experiments = [experiment_from(winner) for winner in winners]
 
         def fit(runtime: Runtime) -> Results:
+            runtime = replace(runtime, fits={})
             results = assess_winners(self.run.dataset, experiments, runtime)
             if default:
                 record.extra.update(

@@ -11,7 +11,7 @@ from emotune.errors import UserError
 from emotune.features.feature_set import FeatureSet, Layout
 from emotune.models.model import Model, SolvedModel, State
 from emotune.models.pooled import Rows, Solution, around_gaps, linear_state
-from emotune.models.svm import KERNEL_ROW_BUDGET, MAX_KERNEL_ROWS, KernelBody, rbf
+from emotune.models.svm import KERNEL_ROW_BUDGET, MAX_KERNEL_ROWS, KernelBody
 from emotune.settings import Positive
 
 
@@ -38,7 +38,12 @@ class KernelRidge(SolvedModel, frozen=True):
     def kernel(self, matrix: np.ndarray) -> np.ndarray:
         if len(matrix) > MAX_KERNEL_ROWS:
             raise UserError(f"The RBF kernel takes at most {MAX_KERNEL_ROWS:,} examples. Use model=linear.")
-        return rbf(torch.from_numpy(matrix), torch.from_numpy(matrix), self.gamma).numpy()
+        kernel = matrix @ matrix.T  # NumPy computes only half of a symmetric product, and at twice torch's rate
+        halves = kernel.diagonal() / 2
+        kernel -= halves
+        kernel -= halves[:, None]
+        kernel *= 2 * self.gamma
+        return np.exp(kernel, out=kernel)
 
     def solve(self, matrix: Any, labels: np.ndarray, weights: np.ndarray, classes: int, cs: Sequence[float]) -> State:
         return self.regress(matrix, np.eye(classes)[labels], weights, cs)

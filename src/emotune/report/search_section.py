@@ -68,7 +68,7 @@ class SearchRecord:
         )
         rows = [
             [
-                f"{row['family']}: {row['candidate']}",
+                f"{row['family']}: {row['candidate']}" + "".join(f", {key}={row[key]}" for key in self.keys[3:]),
                 "yes" * row["augmented"],
                 self._shown(row["value"]),
                 f"{row['ms']:.0f}",

@@ -1,5 +1,7 @@
 """What `emotune auto` may try."""
 
+from collections.abc import Collection
+
 from emotune.features.feature_set import Source
 from emotune.settings import Positive, Settings
 
@@ -21,5 +23,17 @@ class Family(Settings, frozen=True):
 
 
 class Portfolio(Settings, frozen=True):
-    families: dict[str, Family]
-    """In the order in which they are tried. The last of each source needs no download, and gives the first trial."""
+    families: dict[str, Family | None]
+    """In the order in which they are tried. None leaves out a family of the portfolio that this one extends."""
+
+    def suited(self, sources: Collection[Source], target: str) -> dict[str, Family]:
+        return {n: f for n, f in self.families.items() if f and f.source in sources and target in f.targets}
+
+
+def first_families(families: dict[str, Family]) -> list[str]:
+    """For each source its last fallback, which needs no download, or else its first family."""
+    first: dict[Source, str] = {}
+    for name, family in families.items():
+        if family.is_fallback or family.source not in first:
+            first[family.source] = name
+    return list(first.values())
