@@ -16,5 +16,6 @@ model:
 optimizer:
   schedule: constant
 trainer:
+  max_epochs: 30
   patience: null
   members: 1

@@ -48,7 +48,7 @@ def run_auto(compose: Composer, overrides: Sequence[str], invocation: Invocation
     portfolio = build(Portfolio, config["portfolio"], "portfolio")
     with open_sweep(config, controller, compose, fixed, invocation) as sweep:
         dataset = sweep.run.dataset
-        weights = [] if config["trainer"]["also_weight"] else also_weights(dataset.items)
+        weights = [] if config["trainer"].get("also_weight") else also_weights(dataset.items)
         auto = _Auto(sweep, config, Candidates(_families(portfolio, dataset), compose, fixed, weights))
         try:
             auto.explore()

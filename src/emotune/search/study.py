@@ -37,7 +37,7 @@ FREE_KEYS = re.compile(
 # The settings whose defaults have changed since study format 1.
 NEWER_DEFAULTS = re.compile(
     r"augment|audio\.(detector|normalize|mask_db)|model\.(\w+\.)?input_dropout|search\.(contender|start|selection)"
-    r"|features\.(\w+\.)?(padding|weights\.precision)|split\.\w+"
+    r"|features\.(\w+\.)?(padding|weights\.precision)|split\.\w+|trainer\.max_epochs"
 )
 
 State = Literal["complete", "pruned", "failed", "running", "waiting"]
