@@ -10,6 +10,7 @@ from helpers import QUICK, compose, manifest, read_rows, train
 from emotune.api.candidates import Candidates
 from emotune.api.composition import CONF, Composer
 from emotune.api.config import experiment_from
+from emotune.inference.exportable import is_exportable
 from emotune.search.portfolio import Portfolio
 from emotune.settings import build, flattened
 
@@ -19,7 +20,9 @@ MODELS = [name.removeprefix("model/") for name in SHIPPED if name.startswith("mo
 RUN_HERE = [
     name
     for name in SHIPPED
-    if not name.startswith(("data/", "transcriber/", "augmentation/", "portfolio/", "trainer/gpu", "trainer/ddp"))
+    if not name.startswith(
+        ("data/", "transcriber/", "augmentation/", "portfolio/", "promising/", "trainer/gpu", "trainer/ddp")
+    )
 ]
 WORDS = ["scenario=words", "model.autoencoder.epochs=1", "model.autoencoder.code_units=16"]
 WHISPER = ["features.weights.name={whisper}", "features.layers=[1,1]"]
@@ -71,8 +74,11 @@ def test_it_composes_into_an_experiment(name):
     chosen = *choosing(name), *["features=mfcc38"] * ("autoencoder" in name)
     if name.startswith("portfolio/"):
         composer = Composer.of("auto")
-        candidates = Candidates(build(Portfolio, compose(name="auto")["portfolio"], ""), composer, [])
-        points = [point for family in candidates.portfolio.families for point in candidates.points(family, True)]
+        portfolio = build(Portfolio, compose(*chosen, name="auto")["portfolio"], "")
+        candidates = Candidates({name: own for name, own in portfolio.families.items() if own}, composer, [])
+        points = [point for family in candidates.families for point in candidates.points(family, True)]
+        features = [experiment_from(candidates.config(point)).branches[0].inputs.features for point in points]
+        assert all(map(is_exportable, features)) == (name == "portfolio/exportable")
         assert len({json.dumps(candidates.config(point)) for point in points}) == len(points)
         return
     if name.startswith("augmentation/"):
