@@ -37,6 +37,7 @@ def opened(recording: Path | bytes) -> Iterator[tuple[Any, Any, Mended]]:
             file = Mended(raw)
             _check_content(file)
             quick = {"max_probe_packets": "1"} if file.magic in LAYOUTS else {}  # or PCM is searched for other codecs
+            quick |= {"max_size": str(BLOCK_SAMPLES)} if file.magic == b"RIFF" else {}  # in a few large packets
             with av.open(file, "r", options=OPTIONS | quick, metadata_errors="ignore") as container:
                 yield container, sound_track(container), file
     except av.FFmpegError as error:
@@ -84,7 +85,7 @@ def decoded_frames(container: Any, track: Any) -> Iterator[Any]:
 
 
 def joined_frames(frames: Iterable[Any], size: int = BLOCK_SAMPLES) -> Blocks:
-    converter = av.AudioResampler("flt")
+    converter = av.AudioResampler("flt", threads=1)
     pieces: list[np.ndarray] = []
     held, rate = 0, 0
     for frame in frames:

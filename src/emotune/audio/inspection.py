@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from emotune.audio.errors import AudioError
-from emotune.audio.levels import frame_levels
+from emotune.audio.levels import frame_levels, percentile
 from emotune.audio.preparation import AudioSettings
 from emotune.audio.quality import Quality
-from emotune.audio.reader import header, read
+from emotune.audio.reader import read, read_with_rate
 from emotune.cache import Arrays, file_fingerprint, fingerprint
 from emotune.code_identity import code_identity
 from emotune.corpora.item import Item
@@ -90,9 +90,10 @@ class _Inspection(CachedWork[Item, Inspected]):
 
     def _inspected(self, item: Item) -> Inspected:
         try:
-            clip, info = inspect_clip(read_item(item, self.audio.rate), self.audio)
             assert item.path is not None
-            info = info._replace(source_rate=header(item.path).rate)
+            samples, source_rate = read_with_rate(item.path, self.audio.rate, item.start, item.end)
+            clip, info = inspect_clip(samples, self.audio)
+            info = info._replace(source_rate=source_rate)
         except AudioError as error:
             return None, error
         return clip.copy() if clip.nbytes <= KEPT_CLIP_BYTES else None, info
@@ -113,7 +114,7 @@ def inspect_clip(samples: np.ndarray, audio: AudioSettings) -> tuple[np.ndarray,
     """The trimmed clip, and what is known of it."""
     span, rate = audio.span(samples), audio.rate
     clip = samples[span]
-    floor = float(np.percentile(frame_levels(samples, rate), 5))
+    floor = float(percentile(frame_levels(samples, rate), 5))
     return clip, ClipInfo(fingerprint(clip), Quality.of(clip, rate), floor, len(samples) / rate, span.start, span.stop)
 
 

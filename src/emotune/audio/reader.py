@@ -26,11 +26,11 @@ Recording = Path | bytes | Samples
 
 
 def read(recording: Recording, rate: int, start: Seconds | None = None, end: Seconds | None = None) -> np.ndarray:
-    return np.concatenate([np.zeros(0, np.float32), *stream(recording, rate, start, end, MAX_CLIP)])
+    return joined(stream(recording, rate, start, end, MAX_CLIP))
 
 
 def from_array(samples: Any, source_rate: int, rate: int) -> np.ndarray:
-    return np.concatenate([np.zeros(0, np.float32), *stream(Samples(samples, source_rate), rate)])
+    return joined(stream(Samples(samples, source_rate), rate))
 
 
 def stream(
@@ -47,14 +47,31 @@ def stream(
         blocks = iter([(channels, int(recording.rate))] if channels.size else [])
         yield from resampled(_cut(blocks, 0, start or 0, end, 0), rate, channel)
         return
-    with opened(recording) as (container, track, file):
-        stated = (container.duration or 0) / av.time_base
-        _check_duration(min(stated, end or stated) - (start or 0), limit)
-        count = 0
-        for block in resampled(_span(container, track, file, start or 0, end), rate, channel):
-            count += len(block)
-            _check_duration(count / rate, limit)
-            yield block
+    with opened(recording) as source:
+        yield from _decoded(source, rate, start, end, limit, channel)
+
+
+def read_with_rate(path: Path, rate: int, start: Seconds | None, end: Seconds | None) -> tuple[np.ndarray, int]:
+    """As `read`, with the file's own rate."""
+    with opened(path) as source:
+        return joined(_decoded(source, rate, start, end, MAX_CLIP, None)), source[1].rate
+
+
+def joined(blocks: Iterator[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.zeros(0, np.float32), *blocks])
+
+
+def _decoded(
+    source: Any, rate: int, start: Seconds | None, end: Seconds | None, limit: Seconds, channel: int | None
+) -> Iterator[np.ndarray]:
+    container, track, file = source
+    stated = (container.duration or 0) / av.time_base
+    _check_duration(min(stated, end or stated) - (start or 0), limit)
+    count = 0
+    for block in resampled(_span(container, track, file, start or 0, end), rate, channel):
+        count += len(block)
+        _check_duration(count / rate, limit)
+        yield block
 
 
 class Header(NamedTuple):
@@ -110,7 +127,7 @@ def _cut(blocks: Blocks, time: Seconds, start: Seconds, end: Seconds | None, fil
 
 
 def resampled(blocks: Blocks, rate: int, channel: int | None) -> Iterator[np.ndarray]:
-    resampler, downmix = av.AudioResampler("flt", "mono", rate), Downmix(channel)
+    resampler, downmix = av.AudioResampler("flt", "mono", rate, threads=1), Downmix(channel)
     for block, source_rate in blocks:
         mono = downmix(block)
         if source_rate == rate:

@@ -12,6 +12,7 @@ from emotune.cli.main import importing
 from emotune.cli.options import model_files, new_file, new_table, parse, require_other_than
 from emotune.errors import UserError
 from emotune.files import print_csv, write_table
+from emotune.parallel import start_with_cores
 from emotune.settings import Count, Settings
 from emotune.terminal import say
 
@@ -58,6 +59,7 @@ def run(arguments: list[str]) -> None:
         raise UserError("rate= describes bare samples on standard input. Leave it out, or give input=-.")
     inputs = [Path(options.input or "."), *model_files(options.model)]
     output = new_table(options.output, options.overwrite, inputs) if options.output else None
+    start_with_cores(options.workers)
     with importing():
         from emotune.corpora.item import Item
         from emotune.inference.inputs import items_at

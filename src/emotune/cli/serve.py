@@ -10,6 +10,7 @@ from emotune.cli.main import importing
 from emotune.cli.options import parse
 from emotune.errors import UserError
 from emotune.inference.server.limits import TOKEN_VARIABLE, Limits, check_host
+from emotune.parallel import start_with_cores
 from emotune.settings import Count
 
 
@@ -40,6 +41,7 @@ def run(arguments: list[str]) -> None:
     check_host(options.host, token)
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise UserError('Serving needs FastAPI and uvicorn. In the checkout, run pip install ".[serve]".')
+    start_with_cores(1)  # each worker has one
     with importing():
         from emotune.inference.server.running import serve
 

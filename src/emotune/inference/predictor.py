@@ -28,7 +28,7 @@ from emotune.inference.pieces import Channels, Piece, pieces
 from emotune.inference.probes import SENTENCES, spoken
 from emotune.inference.saved_model import SavedModel
 from emotune.inference.sharing import leaders
-from emotune.parallel import chunked, map_unordered
+from emotune.parallel import chunked, map_unordered, using_cores
 from emotune.settings import Seconds
 from emotune.tasks.classification import Classification
 from emotune.tasks.ratings import Ratings
@@ -128,8 +128,9 @@ class Predictor:
         self._check_codes(codes)
         analysed = self._analysed(sources, segment, channels, workers)
         # A speaker's mean needs all of that speaker's clips; otherwise features are dropped as soon as they are scored.
-        groups = [list(analysed)] if self.is_per_speaker else chunked(analysed, SCORED_TOGETHER)
-        rows = [row for group in groups for row in self._scored(group, codes)]
+        with using_cores(workers):
+            groups = [list(analysed)] if self.is_per_speaker else chunked(analysed, SCORED_TOGETHER)
+            rows = [row for group in groups for row in self._scored(group, codes)]
         return sorted(
             rows, key=lambda row: (row["source"], row["start"] if row["is_segment"] else np.inf, row["channel"] or 0)
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import onnx
 import onnxruntime
+import torch
 
 
 def serialised(model: Any, metadata: dict[str, Any]) -> bytes:
@@ -14,4 +15,6 @@ def serialised(model: Any, metadata: dict[str, Any]) -> bytes:
 
 def session_of(content: bytes) -> Any:
     onnxruntime.set_default_logger_severity(3)
-    return onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])

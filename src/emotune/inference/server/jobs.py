@@ -11,7 +11,7 @@ import numpy as np
 
 from emotune.audio.arrays import Samples
 from emotune.audio.errors import AudioError, TooLong
-from emotune.audio.reader import header, stream
+from emotune.audio.reader import header, joined, stream
 from emotune.corpora.item import Item
 from emotune.errors import UserError
 from emotune.inference.inputs import Source
@@ -65,7 +65,7 @@ def answers(run: str, jobs: Sequence[Job], longest: Seconds) -> list[Answer]:
             found[number] = Answer.refusal(HTTPStatus.UNPROCESSABLE_ENTITY, f"The body cannot be used: {error}")
         owners += [number] * (len(sources) - len(owners))
     try:
-        rows = predictor.rows(sources, jobs[0].segment, workers=1, channels=jobs[0].channels)
+        rows = predictor.rows(sources, jobs[0].segment, channels=jobs[0].channels)
     except UserError as error:
         if len(jobs) > 1:  # one request's fault is not the others'
             return [answer for job in jobs for answer in answers(run, [job], longest)]
@@ -80,12 +80,7 @@ def _sources(job: Job, rate: int, longest: Seconds) -> list[Source]:
     if not isinstance(job.content, bytes):
         return [(Item(text=text), None) for text in job.content]
     channels = [*range(header(job.content).channels)] if job.channels == "separate" else [None]
-    decoded = [
-        np.concatenate(
-            [np.zeros(0, np.float32), *stream(job.content, rate, limit=longest / len(channels), channel=own)]
-        )
-        for own in channels
-    ]
+    decoded = [joined(stream(job.content, rate, limit=longest / len(channels), channel=own)) for own in channels]
     return [(Item(), Samples(np.stack(decoded), rate))]
 
 
