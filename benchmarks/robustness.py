@@ -28,14 +28,12 @@ SEVERE_CLIPS = 100
 
 
 def default(bench):
-    studio = *STUDIO, "audio.normalize=false", "model.input_dropout=0.4"
-    _table(bench, "default", (), studio, bench.seeds, None, None, SEVERE_CLIPS)
+    studio = *STUDIO, "audio.normalize=false", "model.input_dropout=0.4", "trainer.max_epochs=30"
+    _table(bench, "default", (), studio, SEVERE_CLIPS)
 
 
 def best_speech(bench):
-    """On a sample. Its SVM draws no random numbers, so one seed is run."""
-    options = bench.options
-    _table(bench, "best_speech", ["experiment=best_speech"], STUDIO, [0], options.trained, options.tested, 0)
+    _table(bench, "best_speech", ["experiment=best_speech"], STUDIO, 0)
 
 
 def detector(bench):
@@ -70,12 +68,12 @@ def _sample(items, size):
     return [items[index] for index in sorted(np.random.default_rng(0).permutation(len(items))[:size])]
 
 
-def _table(bench, title, overrides, studio, seeds, most_trained, most_tested, severe_clips):
+def _table(bench, title, overrides, studio, severe_clips):
     row("corpus", "condition", "UAR", "loss", "unfamiliar, %", "no_speech, %")
     for name, held in TESTED.items():
         items = _items(bench, name)
-        trained = _sample([item for item in items if int(item.speaker) not in held], most_trained)
-        tested = _sample([item for item in items if int(item.speaker) in held], most_tested)
+        trained = [item for item in items if int(item.speaker) not in held]
+        tested = [item for item in items if int(item.speaker) in held]
         # The run's own test set is a token, so that no time goes to augmenting clips that are only tested.
         token = {item.label: item for item in tested}.values()
         rows = [
@@ -88,7 +86,7 @@ def _table(bench, title, overrides, studio, seeds, most_trained, most_tested, se
         plain, robust = (
             [
                 emotune.load(run["folder"]).saved
-                for run in bench.over_seeds(f"{title}_{name}_{kind}", *common, *overrides, *own, seeds=seeds)
+                for run in bench.over_seeds(f"{title}_{name}_{kind}", *common, *overrides, *own)
             ]
             for kind, own in (("studio", studio), ("robust", ()))
         )
@@ -137,4 +135,4 @@ def _scores(models, items, change):
 
 
 if __name__ == "__main__":
-    Bench(__doc__, (default, best_speech, detector), trained=160, tested=100)
+    Bench(__doc__, (default, best_speech, detector))

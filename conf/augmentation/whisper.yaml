@@ -1,6 +1,8 @@
 # @package _global_
-# An encoder has heard noise before, and each copy costs as much as the clip.
+# Steady noise does an encoder no harm. Each copy costs as much as the clip, and auto takes the first ones that fit.
 audio:
   normalize: true
 augment:
-  - reverb/band+babble/ambience/none/none
+  - speed/none+reverb
+  - band
+  - crosstalk

@@ -14,7 +14,7 @@ CLEAN = tone(seconds=1) * np.hanning(RATE).astype(np.float32)
 WHITE = np.random.default_rng(0).normal(0, 0.1, 2 * RATE).astype(np.float32)
 
 
-@pytest.mark.parametrize("name", ["noise", "ambience", "babble"])
+@pytest.mark.parametrize("name", ["noise", "ambience", "babble", "crosstalk"])
 def test_a_background_lies_at_its_ratio_to_the_speech_alone(name):
     padded = np.pad(CLEAN, RATE)
     added = augment(padded, RATE, f"{name}:10", 0) - padded

@@ -76,7 +76,7 @@ def test_it_composes_into_an_experiment(name):
         composer = Composer.of("auto")
         portfolio = build(Portfolio, compose(*chosen, name="auto")["portfolio"], "")
         candidates = Candidates({name: own for name, own in portfolio.families.items() if own}, composer, [])
-        points = [point for family in candidates.families for point in candidates.points(family, True)]
+        points = [point for family in candidates.families for point in candidates.points(family, 1)]
         features = [experiment_from(candidates.config(point)).branches[0].inputs.features for point in points]
         assert all(map(is_exportable, features)) == (name == "portfolio/exportable")
         assert len({json.dumps(candidates.config(point)) for point in points}) == len(points)

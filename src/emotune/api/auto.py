@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from emotune.api.candidates import Candidates, also_weights, repeatable
+from emotune.api.candidates import MOST_COPIES, Candidates, also_weights, repeatable
 from emotune.api.composition import Composer
 from emotune.api.config import Config, as_yaml, experiment_from
 from emotune.api.defaults import suited_to_data
@@ -86,9 +86,9 @@ class _Auto:
         """Families differ far more than their candidates do, so each one's first candidate comes before any second."""
         families = self.candidates.families
         for name in first_families(families):
-            if not self._fetched(families[name], self._inputs(self.candidates.widest(name, False))):
+            if not self._fetched(families[name], self._inputs(self.candidates.widest(name, 0))):
                 raise UserError(f"The portfolio's first family, {name}, cannot be downloaded.")
-            self._try(name, False, self.candidates.points(name, False)[:1])
+            self._try(name, 0, self.candidates.points(name, 0)[:1])
         served: set[Source] = set()
         later: list[Params] = []
         for name, family in families.items():
@@ -100,11 +100,11 @@ class _Auto:
             self._search(sorted(later, key=self._has_epochs))
 
     def _offer(self, name: str) -> list[Params]:
-        """Begins a family if its pass fits the time left, with its augmentation if that fits too. Gives its points."""
-        family, inputs = self.candidates.families[name], self._inputs(self.candidates.widest(name, True))
+        """Begins a family if its pass fits the time left, with as many altered copies as fit too. Gives its points."""
+        family, inputs = self.candidates.families[name], self._inputs(self.candidates.widest(name, MOST_COPIES))
         if self._expected(family) * self.slowness > HOPELESS * self._spare() or not self._fetched(family, inputs):
             return []
-        dataset, copies = self.sweep.run.dataset, len(inputs.augment)
+        dataset = self.sweep.run.dataset
         seconds, lacking = measured_seconds(dataset, inputs)
         if lacking > 0.5:
             self.pass_seconds[name], self.slowness = seconds, seconds / self._expected(family)
@@ -114,17 +114,17 @@ class _Auto:
         spare = self._spare() - self._reporting(name) - self._fitting()
         if seconds > spare:
             return []
-        is_augmented = bool(copies) and seconds + copies * (each_copy + self._fitting()) < spare
-        if seconds + is_augmented * copies * each_copy > LONG_PASS and self.sweep.budget.left > 0:
+        copies = int(min(len(inputs.augment), (spare - seconds) / (each_copy + self._fitting())))
+        if seconds + copies * each_copy > LONG_PASS and self.sweep.budget.left > 0:
             self.finish(is_final=False)
-        points = self.candidates.points(name, is_augmented)
+        points = self.candidates.points(name, copies)
         points = [
             p
             for p in points
             if len(dataset.items) <= MAX_KERNEL_ROWS / 4 or "gamma" not in self.candidates.config(p)["model"]
         ]
         if points:
-            self._try(name, is_augmented, points[:1])
+            self._try(name, copies, points[:1])
         return points
 
     def _fetched(self, family: Family, inputs: InputSettings) -> bool:
@@ -140,10 +140,11 @@ class _Auto:
             return False
         return True
 
-    def _try(self, name: str, is_augmented: bool, points: Sequence[Params]) -> None:
+    def _try(self, name: str, copies: int, points: Sequence[Params]) -> None:
         dataset, started = self.sweep.run.dataset, time.perf_counter()
-        say(f"Trying {name}{', with altered copies' * is_augmented} ({max(self.sweep.budget.left, 0):.0f} s left)")
-        inputs, before = self._inputs(self.candidates.widest(name, is_augmented)), dataset.extracted
+        versions = f", in {copies + 1} versions of each clip" * bool(copies)
+        say(f"Trying {name}{versions} ({max(self.sweep.budget.left, 0):.0f} s left)")
+        inputs, before = self._inputs(self.candidates.widest(name, copies)), dataset.extracted
         dataset.share_pass(inputs)
         dataset.examples(inputs)
         if (computed := dataset.extracted - before) > len(dataset.items) / 2:
@@ -199,7 +200,8 @@ class _Auto:
         portfolio, families = self.candidates.families, []
         for name in sorted(portfolio, key=lambda name: portfolio[name].cost):
             own = [trial for trial in complete(study.trials) if trial.settings["family"] == name]
-            families.append([trial for trial in own if trial.settings["augmented"]] or own)
+            most = max((trial.settings["copies"] for trial in own), default=0)
+            families.append([trial for trial in own if trial.settings["copies"] == most])
         default, *others = complete(study.trials)
         rivals = [
             t.score or 0

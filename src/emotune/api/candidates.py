@@ -13,11 +13,12 @@ from emotune.search.distributions import Params
 from emotune.search.portfolio import Family
 from emotune.settings import flattened, nested
 
-KEYS = ["family", "candidate", "augmented"]
+KEYS = ["family", "candidate", "copies"]
 ALSO_WEIGHT = "trainer.also_weight"
 # Added corpora count in full beside this many items of one's own, and the less the more there are.
 FEW_ITEMS = 100
 WIDEST = "widest"
+MOST_COPIES = 32
 CANDIDATES_OWN = ("optimizer.", "augment", "audio.mask_db", "data.batch_size", "trainer.max_epochs", "trainer.patience")
 
 
@@ -36,13 +37,13 @@ class Candidates:
     def keys(self) -> list[str]:
         return KEYS + [ALSO_WEIGHT] * bool(self.also_weights)
 
-    def points(self, family: str, augmented: bool) -> list[Params]:
+    def points(self, family: str, copies: int) -> list[Params]:
         """The first candidate is also tried at each other weight."""
-        first, *others = (self._point(family, name, augmented) for name in self.families[family].candidates)
+        first, *others = (self._point(family, name, copies) for name in self.families[family].candidates)
         return [first, *(first | {ALSO_WEIGHT: weight} for weight in self.also_weights[1:]), *others]
 
-    def widest(self, family: str, augmented: bool) -> Params:
-        return self._point(family, WIDEST, augmented)
+    def widest(self, family: str, copies: int) -> Params:
+        return self._point(family, WIDEST, copies)
 
     def _point(self, *values: Any) -> Params:
         return dict(zip(self.keys, [*values, *self.also_weights[:1]], strict=True))
@@ -51,17 +52,17 @@ class Candidates:
         if (key := json.dumps([point[name] for name in KEYS])) not in self.configurator.bases:
             family = self.families[point["family"]]
             own = family.candidates.get(point["candidate"], ["model=linear"])
-            overrides = [*self.fixed, *family.features, *own, *["augment=[]"] * (not point["augmented"])]
-            self.configurator.bases[key] = plain(self.compose(overrides))
+            base = plain(self.compose([*self.fixed, *family.features, *own]))
+            self.configurator.bases[key] = base | {"augment": base["augment"][: point["copies"]]}
         return self.configurator.config(point)
 
     def space(self, queue: Sequence[Params]) -> Space:
         """With the points to try, in their order."""
-        widest = list({point["family"]: self.widest(point["family"], point["augmented"]) for point in queue}.values())
+        widest = list({point["family"]: self.widest(point["family"], point["copies"]) for point in queue}.values())
         for point in (*queue, *widest):
             self.config(point)
         names = dict.fromkeys(name for family in self.families.values() for name in family.candidates)
-        choices = zip(KEYS, [list(self.families), list(names), ["false", "true"]], strict=True)
+        choices = zip(KEYS, [list(self.families), list(names), map(str, range(MOST_COPIES + 1))], strict=True)
         ranges = {key: f"choice({','.join(values)})" for key, values in choices}
         if self.also_weights:
             ranges[ALSO_WEIGHT] = f"choice({','.join(map(str, self.also_weights))})"

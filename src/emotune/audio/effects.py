@@ -11,6 +11,8 @@ from emotune.audio.reader import from_array
 
 CODECS = (("libopus", "opus", 16_000), ("libmp3lame", "mp3", 16_000), ("pcm_mulaw", "pcm_mulaw", 8_000))
 """Encoder, decoder and rate."""
+OTHER_VOICES = 0.75, 0.8, 0.875, 1.125, 1.2, 1.3
+"""Speeds at which a voice is no longer the same person's."""
 
 
 def noise(samples: np.ndarray, rate: int, random: Random, snr_db: float | None = None) -> np.ndarray:
@@ -27,6 +29,15 @@ def ambience(samples: np.ndarray, rate: int, random: Random, snr_db: float | Non
 
 def babble(samples: np.ndarray, rate: int, random: Random, snr_db: float | None = None) -> np.ndarray:
     return _mixed(samples, crowd(len(samples), rate, random), random.uniform(10, 25) if snr_db is None else snr_db)
+
+
+def crosstalk(samples: np.ndarray, rate: int, random: Random, snr_db: float | None = None) -> np.ndarray:
+    """Babble from the clip itself, at other speeds and times, half of it backwards. An encoder hears real voices."""
+    voices = np.zeros(len(samples))
+    for _ in range(random.integers(2, 7)):
+        voice = speed(_spoken(samples), rate, random, random.choice(OTHER_VOICES))[:: random.choice([1, -1])]
+        voices += np.resize(np.roll(voice, random.integers(len(samples))), len(samples))
+    return _mixed(samples, voices / (voices.std() + 1e-30), random.uniform(10, 22) if snr_db is None else snr_db)
 
 
 def reverb(samples: np.ndarray, rate: int, random: Random, rt60: float | None = None) -> np.ndarray:
@@ -87,9 +98,10 @@ def telephone(samples: np.ndarray, rate: int, random: Random, line_rate: float =
 
 
 EFFECTS: dict[str, Callable[..., np.ndarray]] = {
-    effect.__name__: effect for effect in (noise, ambience, babble, reverb, band, codec, gain, speed, telephone)
+    effect.__name__: effect
+    for effect in (noise, ambience, babble, crosstalk, reverb, band, codec, gain, speed, telephone)
 }
-LIMITS = dict.fromkeys(("noise", "ambience", "babble", "gain"), (-100.0, 100.0)) | {
+LIMITS = dict.fromkeys(("noise", "ambience", "babble", "crosstalk", "gain"), (-100.0, 100.0)) | {
     "reverb": (0.01, 10),
     "band": (200, 200_000),
     "codec": (8, 160),

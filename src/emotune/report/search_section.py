@@ -69,7 +69,7 @@ class SearchRecord:
         rows = [
             [
                 f"{row['family']}: {row['candidate']}" + "".join(f", {key}={row[key]}" for key in self.keys[3:]),
-                "yes" * row["augmented"],
+                str(row["copies"] or ""),
                 self._shown(row["value"]),
                 f"{row['ms']:.0f}",
                 "yes" * (row["number"] in self.used),
