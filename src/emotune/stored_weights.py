@@ -1,8 +1,10 @@
-"""Tensors straight from safetensors: building a model in transformers takes longer than encoding dozens of clips."""
+"""Tensors straight import torch
+from safetensors: building a model in transformers takes longer than encoding dozens of clips."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -10,11 +12,19 @@ from emotune.errors import UserError
 from emotune.pretrained import Pretrained, device, weight_files
 
 
-def load_tensors(weights: Pretrained, rename: Callable[[str], str | None]) -> dict[str, Tensor]:
-    """Those to which `rename` gives a name. For a precision in floats, stored integers are turned back into floats."""
+def load_tensors(
+    weights: Pretrained, rename: Callable[[str], str | None], rounded: tuple[str, ...] = ()
+) -> dict[str, Tensor]:
+    """Those to which `rename` gives a name. For a precision in floats, stored integers are turned back into floats.
+
+    Names that end as in `rounded` are meant for `round_layers`, which widens them one at a time to save memory.
+    """
     tensors = dict(_stored(weights.folder(), rename))
     if weights.precision == "int8":
-        return {name: own.float() if own.is_floating_point() else own for name, own in tensors.items()}
+        return {
+            name: own if own.dtype == torch.int8 or name.endswith(rounded) else own.float()
+            for name, own in tensors.items()
+        }
     for layer in [name.removesuffix(".scales") for name in tensors if name.endswith(".scales")]:
         weight = _restored(tensors[f"{layer}.weight"], tensors.pop(f"{layer}.scales"))
         tensors[f"{layer}.weight"] = weight * tensors.pop(f"{layer}.input_gains", 1)
@@ -29,7 +39,7 @@ def round_layers(tensors: dict[str, Tensor], layers: Iterable[str], *, by_tap: b
         if (weight := tensors[f"{layer}.weight"]).is_floating_point():
             weight = weight.mT if by_tap else weight.flatten(1)
             gains = tensors.get(f"{layer}.input_gains")
-            integers, scales = int8.quantised_weight(weight.flatten(1), None if gains is None else 1 / gains)
+            integers, scales = int8.quantised_weight(weight.flatten(1).float(), None if gains is None else 1 / gains)
             tensors |= {f"{layer}.weight": integers.view(weight.shape), f"{layer}.scales": scales}
 
 

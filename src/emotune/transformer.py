@@ -52,13 +52,19 @@ class Transformer:
             for name in names
         ]
 
+    def activated(self, inputs: Tensor, name: str) -> Tensor:
+        """A dense layer, then GELU."""
+        return functional.gelu(self._dense(inputs, name)[0])
+
     def _hidden(self, inputs: Tensor, name: str) -> Any:
-        """In a form that `_added` takes."""
-        return torch.ops.aten.gelu_(self._dense(inputs, name)[0])
+        """As `activated`, in a form that `_added` takes."""
+        return self.activated(inputs, name)
 
     def _added(self, states: Tensor, inputs: Any, name: str) -> Tensor:
         return states + self._dense(inputs, name)[0]
 
 
 def rounded_up(rows: Tensor) -> Tensor:
-    return rows if torch.jit.is_tracing() else functional.pad(rows, (0, 0, 0, -rows.shape[0] % SIZE_STEP))
+    if torch.jit.is_tracing() or not (missing := -len(rows) % SIZE_STEP):
+        return rows
+    return torch.cat([rows, rows.new_zeros(missing, rows.shape[1])])

@@ -35,7 +35,7 @@ class WhisperEncoder(Transformer):
         for name, stride in (("conv1", 1), ("conv2", 2)):
             # As a matrix product, which unlike a convolution needs no new kernel for each length.
             patches = functional.pad(frames, (0, 0, 1, 1)).unfold(0, 3, stride).flatten(1)
-            frames = functional.gelu(self._dense(rounded_up(patches), name)[0][: patches.shape[0]])
+            frames = self.activated(rounded_up(patches), name)[: patches.shape[0]]
         return frames.float()
 
     def embedded(self, spectrum: Tensor) -> Tensor:
@@ -47,13 +47,13 @@ class WhisperEncoder(Transformer):
 def log_mel(samples: np.ndarray, bands: int) -> Tensor:
     """(frames, bands), as Whisper was trained on."""
     signal = torch.from_numpy(np.pad(samples, (0, max(0, FFT_SIZE - len(samples)))))
-    logs = _mel_spectrogram(bands)(signal).T[:-1][:MAX_FRAMES].clamp(min=1e-10).log10()
+    logs = _mel_spectrogram(bands, signal.dtype)(signal).T[:-1][:MAX_FRAMES].clamp(min=1e-10).log10()
     return (logs.clamp(min=logs.max() - 8) + 4) / 4
 
 
 @cache
-def _mel_spectrogram(bands: int) -> Callable[[Tensor], Tensor]:
-    return MelSpectrogram(RATE, FFT_SIZE, hop_length=HOP, n_mels=bands, norm="slaney", mel_scale="slaney")
+def _mel_spectrogram(bands: int, dtype: torch.dtype = torch.float32) -> Callable[[Tensor], Tensor]:
+    return MelSpectrogram(RATE, FFT_SIZE, hop_length=HOP, n_mels=bands, norm="slaney", mel_scale="slaney").to(dtype)
 
 
 @cache
@@ -63,7 +63,7 @@ def load_encoder(weights: Pretrained, depth: int) -> WhisperEncoder:
         is_used = parts[0] == "encoder" and (parts[1] != "layers" or int(parts[2]) < depth)
         return ".".join(parts[1:]) if is_used else None
 
-    tensors = load_tensors(weights, rename)
+    tensors = load_tensors(weights, rename, QUANTISED)
     if f"layers.{depth - 1}.fc2.weight" not in tensors:
         raise UserError(f"{weights.name} has no Whisper encoder of {depth} layers. Check weights.name.")
     heads = json.loads((weights.folder() / "config.json").read_bytes())["encoder_attention_heads"]

@@ -57,7 +57,9 @@ class Whisper(Encoder, frozen=True, kw_only=True):
     def hidden_states(self, inputs: Sequence[np.ndarray], rate: int) -> list[Tensor]:
         encoder, margin = self.loaded(), MARGIN_FRAMES * (self.padding == "summary")
         padded = (np.pad(from_array(window, rate, RATE), (0, 2 * HOP * margin)) for window in inputs)
-        clips = [encoder.embedded(log_mel(samples, encoder.bands)) for samples in padded]
+        # Rounding to 8 bits would magnify the last bits of a float32 spectrum, which differ between processors.
+        kind = np.float64 if self.weights.precision == "int8" else np.float32
+        clips = [encoder.embedded(log_mel(samples.astype(kind), encoder.bands)) for samples in padded]
         margin //= 2 if self.halve_after else 1
         return [own[:, : max(1, own.shape[1] - margin)] for pack in packs(clips) for own in self._encoded(pack)]
 
@@ -105,6 +107,10 @@ class Whisper(Encoder, frozen=True, kw_only=True):
         def attend(layer: int, *projections: Tensor) -> Tensor:
             queries, keys, values = (projection.float() for projection in projections)
             summary.append(torch.stack([keys, values]))
+            if self.weights.precision == "int8":
+                from emotune.int8.attention import attention
+
+                return attention(queries, keys, values, [keys.shape[2]])
             return functional.scaled_dot_product_attention(queries, keys, values)
 
         frame = encoder.convolved(torch.full((8, encoder.bands), PADDING_LEVEL))[2]

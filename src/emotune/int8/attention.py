@@ -1,8 +1,4 @@
-"""Attention within each of several clips or texts that are laid end to end, in float32.
-
-A library's products of this size take three times as long, and differ between processors in their last bits, which
-the next rounding to 8 bits would magnify. Here each query has a vector lane, and its sums have one order.
-"""
+"""Attention within each of several clips or texts that are laid end to end. Each query has a vector lane."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +9,7 @@ import torch
 from numba import njit, uint64
 from torch import Tensor
 
+from emotune.int8.float_products import aligned, lane_product
 from emotune.simd import LANES, filled, load, maximum, multiply_add, store
 
 f32 = np.float32
@@ -32,22 +29,6 @@ def attention(
     results = torch.empty(rows[0].shape)
     _attend(*rows, np.array(sizes), padding[:, 0].transpose(1, 2).contiguous().numpy(), worth, results.numpy())
     return results.transpose(0, 1)[None]
-
-
-@njit(cache=True, inline="always")
-def _product(left: Any, rows: int, inner: int, right: Any, results: Any) -> None:
-    """`left[:rows, :inner] @ right[:inner]`, with the rows rounded up to a multiple of four."""
-    for row in range(0, rows, 4):
-        a = b = c = d = filled(0)
-        first, second, third, fourth = uint64(row), uint64(row + 1), uint64(row + 2), uint64(row + 3)
-        for k in range(uint64(inner)):
-            lanes = load(right, k)
-            a, b = multiply_add(filled(left[first, k]), lanes, a), multiply_add(filled(left[second, k]), lanes, b)
-            c, d = multiply_add(filled(left[third, k]), lanes, c), multiply_add(filled(left[fourth, k]), lanes, d)
-        store(results, first, a)
-        store(results, second, b)
-        store(results, third, c)
-        store(results, fourth, d)
 
 
 @njit(cache=True, fastmath={"contract"})
@@ -79,20 +60,12 @@ def _gather(own: Any, padding: Any, head: int, target: Any) -> None:
                 target[uint64(start + frame), i] = part[uint64(frame), uint64(head), i]
 
 
-@njit(cache=True)
-def _aligned(rows: int) -> Any:
-    """Zeros with `LANES` columns, in rows that straddle no more cache lines than they must."""
-    block = np.zeros(rows * LANES + 16, f32)
-    start = -np.int64(block.ctypes.data // 4) % 16
-    return block[start : start + rows * LANES].reshape(rows, LANES)
-
-
 @njit(cache=True, error_model="numpy")
 def _attend(queries: Any, keys: Any, values: Any, sizes: Any, padding: Any, worth: int, results: Any) -> None:
     _, heads, width = queries.shape
     most, gain, start = sizes.max() + padding.shape[1] + 3, f32(math.log2(math.e) / math.sqrt(width)), 0
     own_keys, own_values = np.zeros((most, width), f32), np.zeros((most, width + 3), f32)
-    block, scores, totals = _aligned(width + 3), _aligned(most), _aligned(1)
+    block, scores, totals = aligned(width + 3), aligned(most), aligned(1)
     for size in sizes:
         end, later = start + size, min(size // worth, padding.shape[1])
         count = size + padding.shape[1] - later
@@ -104,9 +77,9 @@ def _attend(queries: Any, keys: Any, values: Any, sizes: Any, padding: Any, wort
                 for lane in range(lanes):
                     for i in range(uint64(width)):
                         block[i, lane] = queries[uint64(first) + lane, uint64(head), i] * gain
-                _product(own_keys, count, width, block, scores)
+                lane_product(own_keys, count, width, block, scores)
                 _exponentiate(scores, size, count, math.log2(worth), totals)
-                _product(own_values.T, width, count, scores, block)
+                lane_product(own_values.T, width, count, scores, block)
                 for lane in range(lanes):
                     share = f32(1) / totals[0, lane]
                     for i in range(uint64(width)):

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from emotune.int8.dense import Dense, layer_norm
+from emotune.int8.dense import Dense, activated, layer_norm
+from emotune.int8.float_products import product
 from emotune.int8.rounding import Quantised, quantised
 from emotune.transformer import Transformer
 
@@ -26,10 +27,13 @@ class Int8Transformer(Transformer):
         return layer_norm(states, self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"], self.epsilon)
 
     def _dense(self, inputs: Tensor, *names: str) -> list[Tensor]:
-        if f"{names[0]}.scales" not in self.tensors:
-            return super()._dense(inputs, *names)
         rounded = quantised(inputs, self.tensors.get(f"{names[0]}.input_gains"))
         return [self.dense_layer(name)(rounded) for name in names]
+
+    def activated(self, inputs: Tensor, name: str) -> Tensor:
+        if f"{name}.scales" in self.tensors:
+            return self.dense_layer(name)(quantised(inputs), gelu=True)
+        return activated(product(inputs, self.tensors[f"{name}.weight"].flatten(1)), self.tensors[f"{name}.bias"])
 
     def _hidden(self, inputs: Tensor, name: str) -> Quantised:
         return self.dense_layer(name).hidden(quantised(inputs, self.tensors.get(f"{name}.input_gains")))

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from emotune.int8.dense import Dense, activated, layer_norm
+from emotune.int8.float_products import product
 from emotune.int8.model import Int8Model
 from emotune.int8.rounding import quantised, quantised_weight
 from emotune.stored_weights import round_layers
@@ -39,8 +40,8 @@ class Wav2Vec2(Int8Model):
         transformer, frames = self.transformer, self._convolved(inputs)
         if self.config.get("feat_proj_layer_norm", True):
             frames = transformer.normed(frames, "feature_projection.layer_norm")
-        projection = (self.tensors[f"feature_projection.projection.{kind}"] for kind in ("weight", "bias"))
-        frames = functional.linear(frames, *projection)
+        weight, bias = (self.tensors[f"feature_projection.projection.{kind}"] for kind in ("weight", "bias"))
+        frames = product(frames, weight) + bias
         taps = self.config["num_conv_pos_embeddings"]
         groups = functional.pad(frames, (0, 0, taps // 2, (taps - 1) // 2)).chunk(len(self._position_groups), 1)
         by_group = zip(self._position_groups, groups, strict=True)
@@ -55,7 +56,7 @@ class Wav2Vec2(Int8Model):
         reach = 1 + sum((kernels[layer] - 1) * math.prod(strides[1:layer]) for layer in range(1, len(kernels)))
         parts = []
         for start in range(0, len(patches) - reach + 1, FRAMES_AT_ONCE * hop):
-            rows = patches[start : start + (FRAMES_AT_ONCE - 1) * hop + reach].contiguous() @ weight.T
+            rows = product(patches[start : start + (FRAMES_AT_ONCE - 1) * hop + reach], weight)
             rows = self._layer_normed(rows + bias, 0) if self._norms_each_frame else activated(rows, bias)
             for layer in range(1, len(kernels)):
                 dense = self.transformer.dense_layer(f"{CONVOLUTION}.{layer}.conv")
