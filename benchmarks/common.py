@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 
 ROOT = Path(__file__).parents[1]
-os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+os.environ |= {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "ORT_DISABLE_TELEMETRY": "1"}
 
 
 class Measured(NamedTuple):
@@ -34,12 +34,14 @@ class Measured(NamedTuple):
         return json.loads(self.output.strip().splitlines()[-1])
 
 
-def measure(*command, cores=None, watch=lambda seconds, megabytes: None):
+def measure(*command, cores=None, environment=None, watch=lambda seconds, megabytes: None):
     arguments = [sys.executable, *map(str, command)]
     pin = (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])) if cores else None
     with tempfile.TemporaryFile("w+") as log:
         started, peak = time.perf_counter(), 0
-        process = subprocess.Popen(arguments, cwd=ROOT, stdout=log, stderr=subprocess.STDOUT, preexec_fn=pin)
+        process = subprocess.Popen(
+            arguments, cwd=ROOT, env=environment, stdout=log, stderr=subprocess.STDOUT, preexec_fn=pin
+        )
         waiter = threading.Thread(target=process.wait)
         waiter.start()
         # Reading the memory takes time, so a long command is looked at only once a second.
@@ -75,6 +77,7 @@ class Bench:
         parser.add_argument("data", type=Path, help="a folder with emodb, ravdess, meld and the other corpora")
         parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; default: all")
         parser.add_argument("--work", type=Path, default=ROOT / "outputs" / "benchmarks")
+        parser.add_argument("--earlier", type=Path, help="the src folder of an earlier version, to time as a peer")
         for name, default in ({"seeds": 3} | counts).items():
             parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
         self.options = options = parser.parse_args()
@@ -82,7 +85,7 @@ class Bench:
         self.work.mkdir(parents=True, exist_ok=True)
         self.cache = os.environ.setdefault("EMOTUNE_CACHE", str(self.work / "cache"))
         for name in options.parts or parts:
-            print(f"\n## {name}\n{header}".rstrip(), flush=True)
+            print(f"\n## {name}\n{getattr(parts[name], 'header', header)}".rstrip(), flush=True)
             parts[name](self)
 
     def clear(self, name):
@@ -158,6 +161,14 @@ def compose(*overrides):
     composer, overrides = Composer.of("train"), list(rewritten(overrides))
     config, _ = suited_to_data(composer(overrides), overrides, composer)
     return experiment_from(config), run_settings(config)
+
+
+def corpus_items(bench, name):
+    return compose(*bench.corpus(name), "scenario=emotion")[0].data.corpora[0].read(bench.data / name)
+
+
+def spread(items, count):
+    return list(items[:: max(1, len(items) // count)][:count])
 
 
 def prepared(*overrides):

@@ -1,72 +1,92 @@
-"""Each feature set on one core, for a few inputs and for many, after imports and model loading."""
+"""The feature sets that need no encoder, after imports, and runs that share the machine."""
 
+import os
 import resource
 import tempfile
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from common import compose, job, timing
-from peers import features as peers
+from common import compose, corpus_items, measure, row, spread
+from timed.turns import ONE_THREAD, Side, Turns
 
-# The corpus, the two sizes, the peer, and the most inputs that it is timed on before scaling.
-CASES = {
-    "acoustic204": ("ravdess", (12, 360), "openSMILE eGeMAPS", 360),
-    "frames": ("ravdess", (12, 180), "openSMILE descriptors", 180),
-    "mfcc38": ("fsdd", (60, 3000), "librosa", 3000),
-    "bigram": ("goemotions", (500, 50_000), "CountVectorizer", 50_000),
-    "whisper": ("emodb", (6, 60), "The padded encoder", 2),
-    "whisper float32": ("emodb", (6, 30), "The padded encoder", 2),
-    "wav2vec2": ("emodb", (6, 40), "transformers", 40),
-    "joined": ("emodb", (6, 30), "Both peers", 2),
-    "text_encoder": ("meld", (32, 640), "transformers, sorted batches", 640),
-}
+# The corpus, how many of its items are timed, and the peer.
+CASES = [
+    ("acoustic204", "emodb", 24, "openSMILE eGeMAPS"),
+    ("frames", "emodb", 12, "openSMILE descriptors"),
+    ("mfcc38", "emodb", 48, "librosa"),
+    ("mfcc38", "fsdd", 200, "librosa"),
+    ("bigram", "goemotions", 5000, "CountVectorizer"),
+]
 
 
 def extraction(bench):
-    for case, (corpus, sizes, peer, _) in CASES.items():
-        theirs, ours = (job(f"timed.features.{side}", bench.data, case, cores=1).result for side in ("peer", "emotune"))
-        for size, peer_seconds, cost in zip(sizes, theirs, ours, strict=True):
-            timing(f"`{case}`, {size:,} of {corpus}", *cost, peer, peer_seconds)
+    with Turns() as turns:
+        for name, corpus, count, peer in CASES:
+            sides = {
+                "peer": Side([f"peers.features.{name}"]),
+                "alike": Side(["timed.features.computed", name]),
+                "whole": Side(["timed.features.checked_and_cached", name]),
+            }
+            times = turns.milliseconds(
+                sides, [item.path or item.text for item in spread(corpus_items(bench, corpus), count)]
+            )
+            ours = (f"{times[side]:.3g} ({times['peer'] / times[side]:.2f})" for side in ("alike", "whole"))
+            row(f"`{name}`, {count:,} of {corpus}", peer, times["peer"], *ours)
 
 
-def _samples(data, case):
-    """Items spread over the corpus: a pair to warm up on, then each size."""
-    corpus, sizes, *_ = CASES[case]
-    items = compose(f"data={corpus}")[0].corpora[0].read(Path(data) / corpus)
-    return [items[1:3], *(items[:: len(items) // size][:size] for size in sizes)]
+extraction.header = "| features | peer | its CPU ms an item | emotune's (ratio) | with the check and the cache |"
 
 
-def _seconds(work, *arguments):
-    started = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - started
+def _settings(name):
+    experiment, _ = compose(f"features={name}", "~augmentation", "audio.detector=none", "scenario=emotion")
+    return experiment.branches[0].inputs.features, experiment.data.audio
 
 
-def peer(data, case):
-    work, limit, seconds = getattr(peers, case.split()[0])(), CASES[case][3], []
-    for items in _samples(data, case):
-        inputs = [item.path or item.text for item in items[:limit]]
-        seconds.append(_seconds(work, inputs) * len(items) / len(inputs))
-    return seconds[1:]
+def computed(name):
+    """The peers' work: reading and computing."""
+    from emotune.audio.reader import read
+
+    features, audio = _settings(name)
+    decoded = str if features.source == "text" else lambda path: read(Path(path), audio.rate)
+    return lambda inputs: features.compute(list(map(decoded, inputs)), audio.rate)
 
 
-def emotune(data, case):
-    """With the check of each recording, and with writing the cache."""
+def checked_and_cached(name):
     from emotune.audio.inspection import inspect_recordings
+    from emotune.cache import Cache
+    from emotune.corpora.item import Item
     from emotune.features.extraction import extract
+    from emotune.workspace import Workspace
 
-    name, *precision = case.split()
+    (features, audio), caches = _settings(name), tempfile.TemporaryDirectory()
 
-    def work(features, audio, items, workspace):
+    def work(inputs):
+        items = [Item(text=own) if features.source == "text" else Item(path=Path(own)) for own in inputs]
+        workspace = Workspace(Cache(Path(tempfile.mkdtemp(dir=caches.name))), 1)
         extract(features, audio, items, inspect_recordings(items, audio, workspace), workspace)
 
-    costs = []
-    for items in _samples(data, case):
-        with tempfile.TemporaryDirectory() as cache:
-            changes = [f"features.weights.precision={value}" for value in precision]
-            experiment, settings = compose(f"features={name}", "~augmentation", f"cache_dir={cache}", *changes)
-            seconds = _seconds(
-                work, experiment.branches[0].inputs.features.pinned(), experiment.data.audio, items, settings.workspace
-            )
-        costs.append([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024])
-    return costs[1:]
+    return work
+
+
+def shared_cores(bench):
+    """Cold runs with `workers=1` on two cores, and no thread counts set. Three need at least 1.5 times one."""
+    environment = {name: value for name, value in os.environ.items() if name not in ONE_THREAD}
+
+    def cold(_):
+        with tempfile.TemporaryDirectory() as folder:
+            places = f"cache_dir={folder}/cache", f"output_dir={folder}/run"
+            options = "workers=1", "split=holdout", "logger=none"
+            return measure("train.py", *options, *places, cores=2, environment=environment).seconds
+
+    for count in (1, 3):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        with ThreadPoolExecutor(count) as pool:
+            seconds = max(pool.map(cold, range(count)))
+        row(
+            f"The demo, {count} at once",
+            seconds,
+            (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / count,
+        )
+
+
+shared_cores.header = "| runs | s | CPU s a run |"

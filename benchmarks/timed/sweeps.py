@@ -7,7 +7,7 @@ from common import job, measure, outside_trials, read_csv, timing
 
 
 def _sweep(bench, name, arguments, every):
-    common = [*bench.corpus("ravdess"), "scenario=emotion"]
+    common = [*bench.corpus("ravdess"), "scenario=emotion", "split=holdout"]
     bench.scores("ravdess_features", *common, "model=linear")  # the peers are not charged for extraction either
     ours = bench.run(f"sweep_{name}", *common, *arguments, script="sweep.py")
     trials = read_csv(ours["folder"] / "trials.csv")
@@ -47,7 +47,7 @@ def long_sweep(bench):
                 peaks[mark] = seconds, max(megabytes, peaks.get(mark, (0, 0))[1])
 
     bench.clear("long_sweep")
-    short = "trainer.max_epochs=1", "data.batch_size=64", "search.folds=2", "search.trials=1000"
+    short = "trainer.max_epochs=1", "data.batch_size=64", "search.folds=2", "search.trials=1000", "split=holdout"
     measure("sweep.py", *bench.corpus("emodb"), *short, "logger=none", f"output_dir={table.parent}", watch=watch)
     for mark, cost in peaks.items():
         timing(f"Trials {mark // 2} to {mark:,}", *cost)
