@@ -137,10 +137,7 @@ def test_an_ensemble_of_speech_and_text_exports_its_ratings(tmp_path, tiny_encod
     branches = [kernel_branch(*part, seed) for seed, part in enumerate(parts)]
     SavedModel(Classifier(task, branches, calibration), AUDIO, None, None).save(run := tmp_path / "run")
 
-    (tmp_path / "tokenizer.json").write_text("mine")
-    export = f"model={run}", "input=audio", f"output={tmp_path / 'a.onnx'}"
-    assert "tokenizer.json exists" in refusal("export", *export) and not (tmp_path / "a.onnx").exists()
-    emotune("export", *export, "overwrite=true")
+    emotune("export", f"model={run}", "input=audio", f"output={tmp_path / 'a.onnx'}")
     session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
     tokenizer = Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     for clip, text in zip(clips, [texts[0], texts[1] * 9, None], strict=True):
@@ -170,7 +167,7 @@ def test_the_manual_s_script_labels_with_a_version_1_model_and_without_torch(tmp
 
     other = "input=audio", "output=other.onnx"
     assert re.search("Praat.*input=features", refusal("export", "model=acoustic", *other))
-    assert "input=text" in refusal("export", "model=bigram", *other)
+    assert "features=text_encoder" in refusal("export", "model=bigram", *other)
     assert "precision" in refusal("export", "model=words", *other, "precision=int8")
     monkeypatch.setattr(
         whole, "calibrated", lambda _, logits: [(logits[0] + torch.arange(logits[0].shape[0])).softmax(0)]

@@ -106,8 +106,12 @@ def test_a_moved_model_reproduces_its_evaluation_alone_in_a_batch_and_as_onnx(
     assert len(windows) > 1 or np.allclose(theirs[0], probabilities([row])[0, : theirs.shape[1]], atol=tolerance)
 
     if name in ("wav2vec2", "text_encoder", "attention"):  # each export is checked against predict
-        source = "text" if name == "text_encoder" else "audio"
-        emotune("export", f"model={moved}", f"input={source}", f"output={tmp_path / 'whole.onnx'}")
+        whole = f"model={moved}", f"output={tmp_path / 'whole.onnx'}"
+        if name == "text_encoder":
+            (tmp_path / "tokenizer.json").write_text("another model's")
+            assert "tokenizer.json exists" in refusal("export", *whole, "input=text")
+            assert not (tmp_path / "whole.onnx").exists()
+        emotune("export", *whole, f"input={'text' if name == 'text_encoder' else 'audio'}", "overwrite=true")
 
 
 def test_every_input_gets_a_row_and_an_unreadable_one_fails_the_command(tmp_path, trained, demo):

@@ -11,6 +11,7 @@ from emotune.cli.options import model_files, new_file, parse, require_other_than
 from emotune.errors import UserError
 from emotune.files import atomic, write_text
 from emotune.settings import Settings
+from emotune.terminal import say
 
 
 class Options(Settings, frozen=True):
@@ -49,12 +50,13 @@ def run(arguments: list[str]) -> None:
         from emotune.inference.predictor import Predictor
 
     predictor = Predictor.load(options.model)
-    source, other = ("audio", "speech") if predictor.reads_audio else ("text", "text")
-    if options.input not in ("features", source):
-        raise UserError(f"This model reads {other}. Export it with input={source}.")
+    if options.input == "text" and predictor.reads_audio:
+        raise UserError("This model reads speech. Export it with input=audio.")
+    if options.input == "audio" and not predictor.reads_audio:
+        say("This model reads text, so its graph takes token numbers, as with input=text.")
     items = items_at(Path(options.check).expanduser()) if options.check else []
     require_other_than(output, [item.path for item in items if item.path])
-    is_whole = options.input == source
+    is_whole = options.input != "features"
     export = export_whole(predictor, options.precision, items) if is_whole else export_network(predictor)
     beside = {output.with_name(name): text for name, text in export.tokenizers.items()}
     for path, text in beside.items():

@@ -11,9 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from emotune.errors import UserError
-from emotune.inference.graph.operators import STAND_INS, Replacing
 
-OPSET, IR_VERSION = 17, 8
 LARGEST_FILE = 2**31 - 2**20
 """Protobuf's limit."""
 TOO_LARGE = "The graph would pass 2 GB, ONNX's limit for one file. Pass precision=int8, or train on fewer layers."
@@ -32,17 +30,16 @@ class _Function(nn.Module):
         self.function = function
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        with Replacing(STAND_INS):
-            results = self.function(*inputs)
+        results = self.function(*inputs)
         return (results,) if isinstance(results, Tensor) else tuple(results)
 
 
 class Builder:
-    def __init__(self) -> None:
-        self.model = helper.make_model(
+    def __init__(self, opset: int = 17) -> None:
+        self.opset = opset
+        self.model = helper.make_model_gen_version(
             helper.make_graph([], "emotune", [], []),
-            opset_imports=[helper.make_opsetid("", OPSET)],
-            ir_version=IR_VERSION,
+            opset_imports=[helper.make_opsetid("", opset)],
             producer_name="emotune",
         )
         self.traces, self.bytes = 0, 0
@@ -98,7 +95,7 @@ class Builder:
                     input_names=given,
                     output_names=made,
                     dynamic_axes=axes,
-                    opset_version=OPSET,
+                    opset_version=self.opset,
                     dynamo=False,
                     autograd_inlining=False,
                 )

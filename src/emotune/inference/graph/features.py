@@ -18,7 +18,15 @@ from emotune.features.frozen_states import FrozenStates
 from emotune.features.joined import Joined
 from emotune.features.whisper import MARGIN_FRAMES, Whisper
 from emotune.inference.graph.int8 import Int8Linear
-from emotune.inference.graph.operators import Replacing, at_least, padded, power_spectrum, size_of, up_to
+from emotune.inference.graph.operators import (
+    Replacing,
+    at_least,
+    padded,
+    power_spectrum,
+    size_of,
+    up_to,
+    with_stand_ins,
+)
 from emotune.inference.graph.resampling import resampled
 
 Precision = Literal["auto", "float32", "int8"]
@@ -65,10 +73,12 @@ class TracedEncoder:
         tokenizer.no_padding()
         return tokenizer
 
+    @with_stand_ins
     def pooled(self, states: Tensor) -> Tensor:
         return (states[0].half() if self.is_frozen else self.floats._pooled(states)).float()
 
 
+@with_stand_ins
 def _whisper_states(encoder: TracedEncoder, window: Tensor, rate: int) -> Tensor:
     whisper = encoder.floats
     network, margin = whisper.loaded(), MARGIN_FRAMES * (whisper.padding == "summary")
@@ -99,6 +109,7 @@ def _wav2vec2_states(encoder: TracedEncoder, window: Tensor, rate: int) -> Tenso
         return encoder.floats._states(input_values=samples[None])[0]
 
 
+@with_stand_ins
 def _mfcc38(window: Tensor, rate: int) -> Tensor:
     size = round(mfcc38.WINDOW * rate)
     frames = at_least(window, size).unfold(0, size, round(mfcc38.HOP * rate)) * torch.hamming_window(size)

@@ -12,6 +12,9 @@ from emotune.inference.graph.heads import calibrated, mean_logits, output_names
 from emotune.inference.sharing import leaders
 from emotune.models.preprocessors import Scaler, Vocabulary
 
+OPSET = 20
+"""A user's own network may need the later operators."""
+
 
 class FeaturesGraph:
     """It takes `features` and `lengths` for each distinct input of the branches."""
@@ -34,7 +37,7 @@ class FeaturesGraph:
         return calibrated(self.classifier, logits)
 
     def model(self) -> Any:
-        builder, inputs = Builder(), []
+        builder, inputs = Builder(OPSET), []
         for prefix, branch in zip(self.prefixes, self.readers.values(), strict=True):
             features, lengths = _sample(branch, 2, 5)
             steps = 1 if branch.layout.kind == "vector" else f"{prefix}steps"

@@ -1,18 +1,16 @@
 """`emotune.int8`'s dense layer in ONNX's operators: the same rotation, and a scale for each row."""
 
-from functools import reduce
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from emotune.int8 import quantised_weight
+from emotune.int8 import Quantised, quantised_weight, restored
 
 BLOCK = 64
-STEP = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], np.float32) / 2
-ROTATION = torch.from_numpy(reduce(np.kron, [STEP] * 3))
+ROTATION = restored(Quantised(torch.eye(BLOCK, dtype=torch.int8), torch.ones(BLOCK))).T.contiguous()
+"""It mixes columns that lie a 64th of a row apart."""
 
 
 class Int8Linear:

@@ -1,13 +1,16 @@
 """Stand-ins for torch operators that ONNX lacks at a variable length, so that prediction's own code can be traced."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Spectrum(NamedTuple):
@@ -70,7 +73,19 @@ def _layer_norm(values: Tensor, shape: Any, *others: Any, **options: Any) -> Ten
     return functional.layer_norm(values, [int(size) for size in shape], *others, **options)
 
 
+def _split(values: Tensor, sizes: list[Any], dim: int = 0) -> tuple[Tensor, ...]:
+    """Encoders lay clips end to end, and split them again. A graph has only one."""
+    return (values,) if len(sizes) == 1 else values.split(sizes, dim)
+
+
+def _unflatten(values: Tensor, dim: int, sizes: tuple[int, ...]) -> Tensor:
+    """The exporter takes the traced length of `unflatten`'s result for a constant."""
+    return values.reshape(*values.shape[:dim], *sizes, *values.shape[dim + 1 :])
+
+
 STAND_INS: dict[Any, Callable[..., Any]] = {
+    Tensor.split: _split,
+    Tensor.unflatten: _unflatten,
     Tensor.unfold: _unfold,
     torch.fft.rfft: _rfft,
     functional.layer_norm: _layer_norm,
@@ -88,3 +103,12 @@ class Replacing(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self.stand_ins.get(function, function)(*args, **kwargs or {})
+
+
+def with_stand_ins(function: F) -> F:
+    @wraps(function)
+    def replaced(*arguments: Any, **options: Any) -> Any:
+        with Replacing(STAND_INS):
+            return function(*arguments, **options)
+
+    return replaced  # type: ignore[return-value]

@@ -9,7 +9,7 @@ from emotune.audio.backgrounds import NARROW_HZ, masking_noise
 from emotune.audio.levels import FRAME
 from emotune.audio.preparation import DIGITAL_SILENCE_DB, AudioSettings
 from emotune.inference.graph import levels as measures
-from emotune.inference.graph.operators import at_least, size_of, up_to
+from emotune.inference.graph.operators import at_least, size_of, up_to, with_stand_ins
 from emotune.inference.graph.resampling import resampled
 from emotune.inference.graph.speech import Detection
 
@@ -17,6 +17,7 @@ LARGEST_SAMPLE = 1e6
 """The reader refuses any larger."""
 
 
+@with_stand_ins
 def prepared(audio: AudioSettings, rate: int, samples: Tensor) -> tuple[Tensor, Tensor]:
     """The trimmed, levelled and masked clip, and its number of windows: 0 where prediction gives no label."""
     size, shortest = round(FRAME * audio.rate), audio.min_seconds * audio.rate

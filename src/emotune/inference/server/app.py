@@ -8,9 +8,11 @@ from importlib.resources import files
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from msgspec import Meta
+from starlette.exceptions import HTTPException
 
 from emotune.corpora.item import MAX_TEXT
 from emotune.inference.pieces import Channels
@@ -87,6 +89,11 @@ def make_app(predictor: Predictor, workers: Workers, limits: Limits, token: str 
     @app.exception_handler(HTTPException)
     async def refuse(request: Request, error: HTTPException) -> Response:
         return Refusal(request, error)
+
+    @app.exception_handler(RequestValidationError)
+    async def refuse_option(request: Request, error: RequestValidationError) -> Response:
+        reason = " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
+        return Refusal(request, HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, reason))
 
     def check_queue() -> None:
         if len(workers.waiting) >= limits.queue:

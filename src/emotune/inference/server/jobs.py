@@ -59,7 +59,7 @@ def answers(run: str, jobs: Sequence[Job], longest: Seconds) -> list[Answer]:
             sources += _sources(job, rate, longest)
         except TooLong:
             found[number] = Answer.refusal(
-                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The recording lasts over {longest:g} s. Send it in parts."
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The sound lasts over {longest:g} s in all. Send it in parts."
             )
         except AudioError as error:
             found[number] = Answer.refusal(HTTPStatus.UNPROCESSABLE_ENTITY, f"The body cannot be used: {error}")
