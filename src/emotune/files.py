@@ -25,10 +25,11 @@ def atomic(target: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(target)
-    finally:
+    except BaseException:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         scratch.unlink(missing_ok=True)
+        raise
 
 
 def write_text(target: Path, text: str) -> None:

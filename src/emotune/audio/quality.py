@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from emotune.audio.levels import FRAME, active_level, bandwidth, frame_levels
+from emotune.audio.levels import FRAME, active_level, bandwidth, frame_levels, percentile, power_spectra
 
 BANDS_HZ = (200, 700, 1600, 3400)
 SMOOTHED_FRAMES, DECAY_FRAMES = 3, 8
@@ -25,10 +25,10 @@ class Quality(NamedTuple):
     @classmethod
     def of(cls, clip: np.ndarray, rate: int) -> "Quality":
         levels = _band_levels(clip, rate)
-        clarity = np.percentile(levels, 90, 0) - np.percentile(levels, 5, 0)
-        decay = np.percentile(levels[:-DECAY_FRAMES] - levels[DECAY_FRAMES:], 95, 0)
+        clarity = percentile(levels, 90) - percentile(levels, 5)
+        decay = percentile(levels[:-DECAY_FRAMES] - levels[DECAY_FRAMES:], 95)
         level = active_level(clip, rate)
-        contrast = level - np.percentile(frame_levels(clip, rate), 10)
+        contrast = level - percentile(frame_levels(clip, rate), 10)
         measures = level, bandwidth(clip, rate), clarity.mean(), contrast, decay.mean(), clipped_share(clip)
         return cls(*map(float, measures))
 
@@ -44,6 +44,6 @@ def _band_levels(clip: np.ndarray, rate: int) -> np.ndarray:
     hop = round(FRAME * rate)
     size = SMOOTHED_FRAMES * hop
     frames = sliding_window_view(np.pad(clip, (0, max(0, size + DECAY_FRAMES * hop - len(clip)))), size)[::hop]
-    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size).astype(np.float32))))
+    power = power_spectra(frames, np.hanning)
     bands = np.add.reduceat(power, [round(hertz * size / rate) for hertz in BANDS_HZ], 1)[:, :-1]
     return 10 * np.log10(bands + 1e-7 * bands.max() + 1e-30)
