@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
@@ -156,6 +157,7 @@ def test_the_manual_s_script_labels_with_a_version_1_model_and_without_torch(tmp
     shutil.unpack_archive(ROOT / "tests/formats/version1.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
     emotune("export", "model=whisper", "input=audio", "output=model.onnx", "check=clips.csv")
+    onnx.checker.check_model("model.onnx")  # which refuses operators outside the standard
     script = re.search(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)[1]
     script += "print(*probabilities, 'torch' in __import__('sys').modules)"
     write_wav(Path("clip.wav"), read(Path("clips/0.wav"), RATE))

@@ -12,7 +12,7 @@ from emotune.corpora.item import Item
 from emotune.errors import UserError
 from emotune.inference.exportable import require_exportable
 from emotune.inference.graph.features import Precision, TracedEncoder, encoders_in
-from emotune.inference.graph.files import serialised, session_of
+from emotune.inference.graph.files import serialised, session_of, simplified
 from emotune.inference.graph.from_features import FeaturesGraph
 from emotune.inference.graph.whole import whole_graph
 from emotune.inference.inputs import Source
@@ -66,7 +66,7 @@ def export_whole(predictor: Predictor, precision: Precision = "auto", items: Seq
 
     made_up = probes(predictor.saved, predictor.reads_audio)
     examples = {name: torch.from_numpy(own) for name, own in feed(made_up[0], made_up[0][0].text).items()}
-    content = serialised(whole_graph(predictor.saved, examples, precision), predictor.summary())
+    content = serialised(simplified(whole_graph(predictor.saved, examples, precision)), predictor.summary())
     session, sources = session_of(content), [(item, None) for item in items] or made_up
     rows = predictor.rows(sources, segment=False, workers=None if items else 1)
     if unreadable := [row for row in rows if row["status"] == "unreadable"]:
