@@ -153,6 +153,7 @@ def test_texts_need_the_token_and_are_never_taken_for_paths(text_server, demo):
     assert ask(text_server, texts[0], **allowed, Content_Type="text/plain")[1][0]["predicted"] == "anger"
     for junk in (b"{", b'{"texts": []}', b'{"texts": [1]}', b'{"texts": ["\xff"]}', b"[" * 100_000):
         assert ask(text_server, junk, **allowed, **as_json)[0] == 422
+    assert ask(text_server, Path(demo[0]["path"]).read_bytes(), **allowed)[0] == 422  # it has no transcriber
     assert ask(text_server, json.dumps({"texts": ["a"] * 1001}), **allowed, **as_json)[0] == 413
     for wrong in ({}, {"Authorization": "Bearer a secreT"}, {"Authorization": "Bearer é"}):
         assert ask(text_server, body, **wrong, **as_json)[0] == ask(text_server, None, "/model", **wrong)[0] == 401

@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> None:
     options = parse(Options, arguments)
     if options.input == "features" and (options.precision != "auto" or options.check):
         raise UserError("precision= and check= are for a graph that holds the features. Add input=audio or input=text.")
-    inputs = [*model_files(options.model), *[Path(options.check or "")] * bool(options.check)]
+    inputs = [*model_files(options.model), Path(options.check or ".")]
     output = new_file(options.output or str(Path(options.model, "model.onnx")), options.overwrite, inputs)
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise UserError('Export needs onnx and onnxruntime. In the checkout, run pip install ".[export]".')

@@ -67,7 +67,7 @@ def _ended_by_signals() -> Iterator[None]:
     """Ctrl-C is a live stream's usual end. It becomes the end of the input, so the last utterance is labelled too."""
 
     def end_input(number: int, frame: object) -> None:
-        signal.signal(number, before[number])  # a second one interrupts
+        signal.signal(number, before[signal.Signals(number)])  # a second one interrupts
         with Path(os.devnull).open("rb") as nothing:
             os.dup2(nothing.fileno(), 0)
 

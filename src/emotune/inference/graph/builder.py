@@ -91,7 +91,7 @@ class Builder:
                 torch.onnx.export(
                     module,
                     examples,
-                    file,
+                    file,  # type: ignore[arg-type]
                     input_names=given,
                     output_names=made,
                     dynamic_axes=axes,

@@ -90,7 +90,8 @@ def _whisper_states(encoder: TracedEncoder, window: Tensor, rate: int) -> Tensor
 
 
 def _log_mel(samples: Tensor, bands: int) -> Tensor:
-    size, spectrogram = whisper_encoder.FFT_SIZE, whisper_encoder._mel_spectrogram(bands)
+    size = whisper_encoder.FFT_SIZE
+    spectrogram: Any = whisper_encoder._mel_spectrogram(bands)
     frames = functional.pad(samples[None], (size // 2, size // 2), "reflect")[0].unfold(0, size, whisper_encoder.HOP)
     power = power_spectrum(frames[:-1][: whisper_encoder.MAX_FRAMES] * spectrogram.spectrogram.window)
     logs = (power @ spectrogram.mel_scale.fb).clamp(min=1e-10).log10()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from onnx import TensorProto
 from torch import Tensor
 from torch.nn import functional
 
@@ -45,4 +46,4 @@ class _RoundedProduct(torch.autograd.Function):
         """Unsigned rows by signed weights, the pair for which processors have instructions."""
         one, middle = (graph.op("Constant", value_t=own) for own in (torch.tensor(1.0), torch.tensor(128).byte()))
         sums = graph.op("MatMulInteger", graph.op("QuantizeLinear", rows, one, middle), integers, middle)
-        return graph.op("Cast", sums, to_i=int(torch.onnx.TensorProtoDataType.FLOAT))
+        return graph.op("Cast", sums, to_i=TensorProto.FLOAT)

@@ -43,7 +43,8 @@ def power_spectrum(frames: Tensor, size: int | None = None, bins: slice = slice(
 
 def _unfold(values: Tensor, axis: int, size: int, step: int) -> Tensor:
     places = step * up_to((size_of(values, axis) - size) // step + 1)[:, None] + up_to(size)
-    return values[(*[slice(None)] * axis, places)].movedim(axis + 1, -1)
+    index: Any = *[slice(None)] * axis, places
+    return values[index].movedim(axis + 1, -1)
 
 
 def _rfft(frames: Tensor, size: int | None = None, bins: slice = slice(None)) -> Spectrum:

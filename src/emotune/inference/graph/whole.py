@@ -32,7 +32,8 @@ def whole_graph(saved: SavedModel, examples: dict[str, Tensor], precision: Preci
         order += (numbers := [number for number, own in enumerate(leading) if own == leader])
         group = [classifier.branches[number] for number in numbers]
         if group[0].features.source == "audio":
-            logits.append(_speech_logits(builder, group, *clips[group[0].audio], precision))
+            clip, count = clips[group[0].audio]
+            logits.append(_speech_logits(builder, group, clip, count, precision))
         else:
             count, own = _text_logits(builder, group, next(texts), precision)
             counts.append(count)
@@ -57,6 +58,7 @@ def _speech_logits(builder: Builder, group: list[Branch], clip: Value, count: Va
     features = window_features(group[0].features, group[0].audio.rate, precision)
 
     def add_window(number: Tensor, mean: Tensor, clip: Tensor, count: Tensor) -> Tensor:
+        count = count.clamp(min=1)  # the clip that is traced may be one that the model refuses
         return mean + _logits(group, features(window(clip, number, count))) / count
 
     return builder.loop(add_window, count, builder.constant(torch.zeros(len(group), group[0].outputs)), clip, count)

@@ -62,7 +62,7 @@ def answers(run: str, jobs: Sequence[Job], longest: Seconds) -> list[Answer]:
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The sound lasts over {longest:g} s in all. Send it in parts."
             )
         except AudioError as error:
-            found[number] = Answer.refusal(HTTPStatus.UNPROCESSABLE_ENTITY, f"The body cannot be used: {error}")
+            found[number] = _unusable(str(error))
         owners += [number] * (len(sources) - len(owners))
     try:
         rows = predictor.rows(sources, jobs[0].segment, channels=jobs[0].channels)
@@ -84,6 +84,12 @@ def _sources(job: Job, rate: int, longest: Seconds) -> list[Source]:
     return [(Item(), Samples(np.stack(decoded), rate))]
 
 
+def _unusable(problem: str) -> Answer:
+    return Answer.refusal(HTTPStatus.UNPROCESSABLE_ENTITY, f"The body cannot be used: {problem}")
+
+
 def _table(predictor: Predictor, rows: list[Row]) -> Answer:
+    if rows[0]["status"] == "unreadable":
+        return _unusable(rows[0]["problem"])
     columns = predictor.columns(rows)
     return Answer(HTTPStatus.OK, msgspec.json.encode([{name: row.get(name) for name in columns} for row in rows]))
