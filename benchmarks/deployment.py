@@ -76,15 +76,15 @@ def _model(bench, features="acoustic204"):
     return bench.scores(f"deployed_{features}", *arguments)["folder"]
 
 
-def _labels(bench, run, items, precisions):
+def _labels(bench, run, items, precision):
     import emotune
 
     paths = [item.path for item in items]
-    labels = {"predict": list(emotune.load(run).predict(paths)["predicted"])}
-    for precision in precisions:
-        command = [*_bare_python(bench), "-c", EACH_CLIP, _exported(run, precision), *paths]
-        labels[f"{precision} export"] = subprocess.check_output(command, text=True).split()
-    return labels
+    command = [*_bare_python(bench), "-c", EACH_CLIP, _exported(run, precision), *paths]
+    return {
+        "predict": list(emotune.load(run).predict(paths)["predicted"]),
+        f"export, precision={precision}": subprocess.check_output(command, text=True).split(),
+    }
 
 
 def _report(title, items, labels):
@@ -94,9 +94,8 @@ def _report(title, items, labels):
 
 
 def agreement(bench):
-    """On all of EmoDB, most of which the models were trained on."""
-    for features in ("whisper", "mfcc38"):
-        _report(features, items := _emodb(bench), _labels(bench, _model(bench, features), items, ["auto"]))
+    """On all of EmoDB, most of which the model was trained on."""
+    _report("all speakers", items := _emodb(bench), _labels(bench, _model(bench, "whisper"), items, "auto"))
 
 
 def rounding(bench):
@@ -109,7 +108,7 @@ def rounding(bench):
         write_csv(table := bench.work / f"half{side}.csv", list(rows[0]), rows)
         settings = "features=whisper", "features.weights.precision=float32", "model=svm", "augment=[]", *PLAIN
         run = bench.scores(f"deployed_half{side}", "data=manifest", f"data.path={table}", *settings)["folder"]
-        found.append(_labels(bench, run, half, ["float32", "int8"]))
+        found.append(_labels(bench, run, half, "int8"))
     _report("unseen speakers", halves[0] + halves[1], {name: found[0][name] + found[1][name] for name in found[0]})
 
 
