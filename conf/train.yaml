@@ -43,6 +43,8 @@ optimizer:
 
 scenario:
   target: emotion
+  targets: null  # for scenario=ratings, the columns to predict; null finds them
+  votes: shares  # what classes train on, where raters voted: shares or majority
   classes: null
   positive: null
   stress_score: [anger, fear, sad]

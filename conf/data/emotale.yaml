@@ -3,3 +3,4 @@ name: emotale
 path: null
 labels: null
 speakers: null
+perceived: false  # true: the labels are the three raters' votes, and not the enacted emotion

@@ -1,4 +1,4 @@
 # @package _global_
-# All of the data's labels: emotion, stress or words, whichever they are.
+# All of the data's labels: emotion, stress, words or ratings, whichever they are.
 scenario:
   name: auto

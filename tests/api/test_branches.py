@@ -39,7 +39,7 @@ def test_branches_keep_their_own_audio_settings_through_saving_and_prediction(tm
     model = Predictor.load(tmp_path)
     assert [branch.audio.window_seconds for branch in model.saved.classifier.branches] == [0.7, 5]
     rows = model.predict([dataset.items[index].path for index in tested.fold.held_out[:8]], workers=1)
-    np.testing.assert_allclose(rows.filter(like="p_").iloc[:, :5], tested.probabilities[:8], atol=1e-4)
+    np.testing.assert_allclose(rows.filter(like="p_").iloc[:, :5], tested.estimates[:8], atol=1e-4)
 
 
 def test_importances_and_robustness_follow_each_fold_s_own_features(tmp_path, cache, demo):

@@ -113,3 +113,8 @@ def test_a_run_does_not_answer_with_the_model_that_replaced_it(tmp_path):
     assert len(second.predictions)
     with pytest.raises(emotune.UserError, match="replaced"):
         first.predict("clip.wav")
+
+
+def test_extract_keeps_the_index_of_the_rows_that_are_left(demo):
+    frame = pd.DataFrame(demo[::40], index=list("abcdefgh")).assign(label=["sad", "x"] * 4)
+    assert list(emotune.extract(frame, "data.labels={x:null}", "workers=1").index) == list("aceg")

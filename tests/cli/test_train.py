@@ -203,6 +203,7 @@ def test_imports_run_one_way():
     import ast
 
     order = [
+        "int8",
         "corpora",
         "audio",
         "text",

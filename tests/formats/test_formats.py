@@ -38,7 +38,7 @@ def unpacked(name, folder):
     return folder
 
 
-@pytest.mark.parametrize("sample", ["version1_early", "version1"])
+@pytest.mark.parametrize("sample", ["version1_early", "version1", "version2"])
 def test_stored_models_give_the_answers_they_gave(tmp_path, monkeypatch, sample):
     expected = json.loads((unpacked(sample, tmp_path) / "expected.json").read_text())
     assert len(expected) >= 5
@@ -53,7 +53,7 @@ def test_stored_models_give_the_answers_they_gave(tmp_path, monkeypatch, sample)
         monkeypatch.undo()
 
 
-@pytest.mark.parametrize("sample", ["version1_early", "version1"])
+@pytest.mark.parametrize("sample", ["version1_early", "version1", "version2"])
 def test_a_stored_study_continues(tmp_path, sample):
     study = unpacked(sample, tmp_path) / "study"
     before, table = read_rows(study / "trials.csv"), tmp_path / "clips.csv"
@@ -67,8 +67,9 @@ def test_a_stored_study_continues(tmp_path, sample):
     assert after[:2] == before and [row["state"] for row in after] == ["complete"] * 3
 
 
-def test_a_stored_config_repeats_its_run_and_its_folder_can_be_replaced(tmp_path):
-    run = unpacked("version1", tmp_path) / "run"
+@pytest.mark.parametrize("sample", ["version1", "version2"])
+def test_a_stored_config_repeats_its_run_and_its_folder_can_be_replaced(tmp_path, sample):
+    run = unpacked(sample, tmp_path) / "run"
     before, config = read_rows(run / "predictions.csv"), shutil.copy(run / "config.yaml", tmp_path)
     where = f"data.path={tmp_path / 'clips.csv'}", f"cache_dir={tmp_path / 'cache'}", f"output_dir={run}"
     emotune("train", "-cd", Path(config).parent, "-cn", "config", *where, "overwrite=true")

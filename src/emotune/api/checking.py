@@ -12,6 +12,7 @@ from emotune.api.invocation import Invocation
 from emotune.api.run import read_rows
 from emotune.dataset.loading import load_dataset
 from emotune.evaluation.audit import Audit
+from emotune.parallel import using_cores
 from emotune.report.check_page import publish_audit
 from emotune.report.provenance import provenance
 from emotune.report.run_folder import CHECK_RESULTS, claimed
@@ -32,13 +33,15 @@ class Check:
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
-        return read_rows(self.folder / "suspects.csv", ("start", "end", "p_label", "p_suggested"))
+        ratings = ("label", "suggested", "deviations") * ("targets" in self.metrics["data"])
+        return read_rows(self.folder / "suspects.csv", ("start", "end", "p_label", "p_suggested", *ratings))
 
 
 def run_check(config: Config, invocation: Invocation, folder: Path | None = None) -> Check:
     settings, experiment = run_settings(config), experiment_from(config)
     folder = folder or settings.output_folder()
-    with claimed(folder, CHECK_RESULTS, settings.overwrite, [*invocation.config_files, *input_paths(config)]):
-        dataset = load_dataset(replace(experiment.data, skip_bad=True), settings.workspace)
+    inputs = [*invocation.config_files, *input_paths(config)]
+    with using_cores(settings.workers), claimed(folder, CHECK_RESULTS, settings.overwrite, inputs):
+        dataset = load_dataset(replace(experiment.data, skip_bad=True), settings.workspace, "check.json")
         content = publish_audit(folder, Audit.of(dataset, experiment), provenance(experiment, invocation.command))
     return Check(folder.absolute(), content)

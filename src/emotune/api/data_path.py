@@ -1,14 +1,20 @@
 """Working out how to read a path that comes with no `data=NAME`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from emotune.api.composition import Composer
 from emotune.api.overrides import literal, value_of
+from emotune.errors import UserError
 from emotune.terminal import say
 
 
-def with_reader(overrides: Sequence[str], compose: Composer) -> list[str]:
+class Unrecognised(UserError):
+    pass
+
+
+def with_reader(overrides: Sequence[str], compose: Composer, *, needs_labels: bool = True) -> list[str]:
     """This must come before composition, because each reader has keys of its own."""
     keys = [override.lstrip("+").partition("=")[0] for override in overrides]
     given = {
@@ -22,7 +28,11 @@ def with_reader(overrides: Sequence[str], compose: Composer) -> list[str]:
         return list(overrides)
     from emotune.corpora.recognition import recognise
 
-    found = recognise(Path(path).expanduser(), given)
+    is_rated = "scenario.targets" in keys or any(re.fullmatch(r"scenario='?ratings'?", own) for own in overrides)
+    try:
+        found = recognise(Path(path), given, "ratings" if is_rated else "labels" if needs_labels else "nothing")
+    except UserError as error:
+        raise Unrecognised(*error.args) from None
     say(found.how)
     return [
         f"data={found.option}",

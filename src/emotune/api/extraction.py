@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from msgspec import structs
 
 from emotune.api.config import Config, experiment_from, run_settings
 from emotune.audio.inspection import ClipInfo, inspect_recordings
+from emotune.corpora.corpus import TableCorpus
 from emotune.dataset.checking import Entry, reject_bad
 from emotune.dataset.loading import transcribed
 from emotune.errors import UserError
@@ -12,17 +14,19 @@ from emotune.features.examples import Examples
 from emotune.features.extraction import extract
 
 
-def run_extraction(config: Config) -> pd.DataFrame:
-    """A row for each item in the data's order, labelled or not. Those left out by `data.skip_bad` are NaN."""
+def run_extraction(config: Config) -> tuple[pd.DataFrame, list[str | None]]:
+    """A row for each item, labelled or not, and its place in its table. Those left out by `data.skip_bad` are NaN."""
     settings, experiment = run_settings(config), experiment_from(config)
     data, workspace = experiment.data, settings.workspace
-    items = data.corpora[0].load(settings.cache_folder, words=data.scenario.target == "word")
+    if isinstance(corpus := data.corpora[0], TableCorpus):  # a row for each vote stays a row
+        corpus = structs.replace(corpus, raters=())
+    items = corpus.load(settings.cache_folder, words=data.scenario.target == "word")
     heard = [item if data.reads("audio") or item.text is None else item.having(path=None) for item in items]
     entries = [
         Entry(item, clip) if isinstance(clip, ClipInfo | None) else Entry(item.failing(str(clip)), None)
         for item, clip in zip(items, inspect_recordings(heard, data.audio, workspace), strict=True)
     ]
-    reject_bad(entries, data.skip_bad)
+    reject_bad(entries, data.skip_bad, "rows of NaN")
     items, clips = map(list, zip(*transcribed(entries, data, workspace), strict=True))
     tables = []
     for inputs in (branch.inputs for branch in experiment.branches):
@@ -36,7 +40,7 @@ def run_extraction(config: Config) -> pd.DataFrame:
     keys = keys.assign(path=keys.path.map(str, na_action="ignore")).dropna(axis=1, how="all")
     keys = keys.drop(columns="text") if {"path", "text"} <= {*keys} else keys
     keys = keys.assign(speaker=[item.speaker for item in items], label=[item.label for item in items])
-    return pd.concat(tables, axis=1).set_axis(pd.MultiIndex.from_frame(keys))
+    return pd.concat(tables, axis=1).set_axis(pd.MultiIndex.from_frame(keys)), [item.row for item in items]
 
 
 def _by_item(examples: Examples, names: list[str]) -> pd.DataFrame:

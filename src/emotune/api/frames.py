@@ -1,5 +1,6 @@
 """A DataFrame as a table in the cache, so that workers, jobs and a run's `config.yaml` can all read it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,11 @@ def stored_table(frame: pd.DataFrame, cache_dir: Path, audio_column: str | None 
     rows = [{str(name): _text(value) for name, value in record.items()} for record in frame.to_dict("records")]
     write_csv(table := folder / fingerprint(rows) / "DataFrame.csv", list(map(str, frame.columns)), rows)
     return table
+
+
+def stored_rows(places: Sequence[str | None]) -> list[int]:
+    """Where in the DataFrame the items are, from their places in its table. The header is row 1."""
+    return [int(str(place).rpartition(" ")[2]) - 2 for place in places]
 
 
 def _text(value: Any) -> str:

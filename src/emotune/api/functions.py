@@ -18,9 +18,9 @@ import torch
 
 from emotune.api.composition import Composer, explained_errors
 from emotune.api.config import Config, resolved, run_settings
-from emotune.api.data_path import with_reader
+from emotune.api.data_path import Unrecognised, with_reader
 from emotune.api.defaults import suited_to_data
-from emotune.api.frames import stored_table
+from emotune.api.frames import stored_rows, stored_table
 from emotune.api.invocation import Invocation, without_secrets
 from emotune.api.overrides import Arguments, literal, rewritten, value_of
 from emotune.api.run import Run
@@ -70,29 +70,20 @@ def check(data: Data = None, *overrides: str, **keys: Any) -> Check:
 
 def extract(data: Data = None, *overrides: str, **keys: Any) -> pd.DataFrame:
     """A row of features for each item. Its index is the DataFrame's own, or else names the items."""
-    if isinstance(data, str | os.PathLike) and _is_no_corpus(path := Path(data).expanduser(), overrides):
-        if path.suffix.lower() in TABLE_SUFFIXES:
-            overrides = ("data=manifest", *overrides)
-        else:
-            data = pd.DataFrame(index=pd.Index([str(item.path) for item in items_at(path)], name="path"))
-    with _request("train", data, overrides, keys, unaltered=True) as request:
-        from emotune.api.extraction import run_extraction
+    from emotune.api.extraction import run_extraction
 
-        table = run_extraction(request.config())
-    return table.set_axis(data.index) if isinstance(data, pd.DataFrame) and len(data) == len(table) else table
-
-
-def _is_no_corpus(path: Path, overrides: Sequence[str]) -> bool:
-    """Features need no labels."""
-    from emotune.corpora.recognition import recognise
-
-    if not path.exists() or any(override.startswith("data=") for override in overrides):
-        return False
     try:
-        recognise(path, {})
-    except UserError:
-        return not (path.is_dir() and any(override.lstrip("+").startswith("data.") for override in overrides))
-    return False
+        with _request("train", data, overrides, keys, for_features=True) as request:
+            table, rows = run_extraction(request.config(needs_labels=False))
+    except Unrecognised:
+        if not isinstance(data, str | os.PathLike):
+            raise
+        path, is_steered = Path(data).expanduser(), any(own.lstrip("+").startswith("data.") for own in overrides)
+        if not path.exists() or path.suffix.lower() in TABLE_SUFFIXES or (path.is_dir() and is_steered):
+            raise
+        recordings = pd.Index([str(item.path) for item in items_at(path)], name="path")
+        return extract(pd.DataFrame(index=recordings), *overrides, **keys)
+    return table.set_axis(data.index[stored_rows(rows)]) if isinstance(data, pd.DataFrame) else table
 
 
 class _Request(NamedTuple):
@@ -100,8 +91,8 @@ class _Request(NamedTuple):
     overrides: list[str]
     invocation: Invocation
 
-    def config(self) -> Config:
-        return suited_to_data(self.compose(self.overrides), self.overrides, self.compose)[0]
+    def config(self, *, needs_labels: bool = True) -> Config:
+        return suited_to_data(self.compose(self.overrides), self.overrides, self.compose, needs_labels=needs_labels)[0]
 
 
 def _objects(keys: dict[str, Any]) -> dict[str, Any]:
@@ -110,7 +101,7 @@ def _objects(keys: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _request(
-    name: str, data: Data, overrides: Sequence[str], keys: dict[str, Any], *, unaltered: bool = False
+    name: str, data: Data, overrides: Sequence[str], keys: dict[str, Any], *, for_features: bool = False
 ) -> Iterator[_Request]:
     if not isinstance(data, str | os.PathLike | pd.DataFrame | None):
         raise UserError(f"The data must be a path or a DataFrame, not a {type(data).__name__}.")
@@ -131,7 +122,7 @@ def _request(
         given = list(rewritten([*arguments.overrides, *keywords]))
         if not arguments.config_name:  # these two groups follow the name of a feature set or a model
             given = (
-                ["~augmentation"] * (unaltered or "features" in objects)
+                ["~augmentation"] * (for_features or "features" in objects)
                 + ["~tuning"] * bool(objects.keys() & {"features", "model"})
                 + given
             )
@@ -140,7 +131,7 @@ def _request(
             named = [value_of(override) for override in given if override.lstrip("+").startswith("data.columns.path=")]
             table = stored_table(data, run_settings(plain, plain.keys()).cache_folder, *named[-1:])
             given = ["data=manifest", f"data.path={literal(table)}", f"++data.root={literal(Path.cwd())}", *given]
-        yield _Request(compose, with_reader(given, compose), invocation)
+        yield _Request(compose, with_reader(given, compose, needs_labels=not for_features), invocation)
 
 
 def _override(key: str, value: Any) -> str:

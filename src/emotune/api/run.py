@@ -14,6 +14,7 @@ from emotune.errors import UserError
 from emotune.files import unguard
 from emotune.report.run_folder import METRICS
 from emotune.report.summary import headline
+from emotune.tasks.ratings import PREFIXES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,8 +47,10 @@ class Run:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row for each test item."""
-        outputs = [*self.metrics["data"]["trained_classes"], "stress"]
-        return read_rows(self._own_folder / "predictions.csv", {"start", "end", "fold", *(f"p_{n}" for n in outputs)})
+        classes, targets = (self.metrics["data"].get(key, ()) for key in ("trained_classes", "targets"))
+        numeric = {"start", "end", "fold", *(f"p_{name}" for name in (*classes, "stress")), *targets}
+        numeric |= {f"{prefix}_{name}" for prefix in PREFIXES for name in targets}
+        return read_rows(self._own_folder / "predictions.csv", numeric)
 
     @cached_property
     def model(self) -> Predictor:

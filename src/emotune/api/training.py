@@ -15,6 +15,7 @@ from emotune.dataset.loading import load_dataset
 from emotune.evaluation.protocol import evaluate, final_classifier
 from emotune.evaluation.results import Results
 from emotune.evaluation.robustness import robustness_scores
+from emotune.parallel import using_cores
 from emotune.report.provenance import provenance
 from emotune.report.publishing import publish
 from emotune.report.run_folder import LIGHTNING_FOLDER, RESULTS, adopting, claimed, remove_study
@@ -24,7 +25,7 @@ from emotune.settings import build, flattened
 from emotune.training.setup import Runtime
 
 # The rest of the metrics may name files, speakers and the values of a table's columns.
-TRACKED = ("test", "stress", "validation", "robustness", "protocol", "data", "search", "seconds")
+TRACKED = ("test", "stress", "raters", "validation", "robustness", "protocol", "data", "search", "seconds")
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ def open_run(
     """Every refusal that needs no data comes before the data is read."""
     experiment, tracker = experiment_from(config), build(Tracker, config["logger"], "logger")
     with (
+        using_cores(settings.workers),
         claimed(folder, [*files, *tracker.files], may_replace, [*invocation.config_files, *input_paths(config)]),
         adopting(folder, [*tracker.files, LIGHTNING_FOLDER]),
         tracking(tracker, folder, config) as session,

@@ -17,11 +17,12 @@ emotune train clips.csv
 emotune train downloads/emodb experiment=best_speech output_dir=outputs/emodb
 emotune train clips 'data.speaker_pattern=^([^_]+)_' split=loso
 
-Trains a classifier, tests it on unseen speakers, and saves it with a report.
+Trains a model of classes or ratings, tests it on unseen speakers, and saves it with a report.
 
 PATH              a table, a folder for each label, a known corpus or an audformat database
 data=NAME         a known corpus, downloaded where it is open. Default: a synthetic demo
-scenario=NAME     emotion, stress, words, or the paper's 1 to 5
+scenario=NAME     emotion, stress, words, ratings, or the paper's 1 to 5
+scenario.targets=[arousal,valence]  the columns of ratings to predict
 experiment=NAME   best_speech, best_acoustic, best_text or best_words
 features=NAME     acoustic204 (default), whisper, wav2vec2, bigram, text_encoder and more
 model=NAME        bilstm_cnn (default), svm, linear, fusion and more
@@ -48,14 +49,17 @@ def _train(composed: DictConfig, invocation: Invocation) -> float:
     """Returns the validation score, which is what a stock Hydra sweeper optimises."""
     with importing():
         from emotune.api.training import run_training
-        from emotune.report.summary import print_summary
+        from emotune.report.summary import metric_of, print_summary
 
     if HydraConfig.get().mode == RunMode.MULTIRUN:
         invocation = replace(invocation, started=time.perf_counter())
     config = job_config(composed)
     finished = run_training(config, invocation, job_folder(config))
     print_summary(finished.metrics, finished.folder)
-    is_real_emotion = not finished.metrics["protocol"]["synthetic"] and config["scenario"]["target"] != "word"
+    is_real_emotion = not finished.metrics["protocol"]["synthetic"] and config["scenario"]["target"] in (
+        "emotion",
+        "stress",
+    )
     if is_real_emotion and config["features"]["_target_"].endswith(".Acoustic204") and not config["ensemble"]:
         print("On acted speech a pretrained encoder has added about 15 points of UAR. `emotune auto` chooses one.")
-    return float(finished.metrics["validation"]["uar"])
+    return float(finished.metrics["validation"][metric_of(finished.metrics)])

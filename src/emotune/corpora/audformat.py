@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from emotune.corpora.columns import FIELDS, find_columns
-from emotune.corpora.corpus import OwnCorpus
+from emotune.corpora.corpus import TableCorpus
 from emotune.corpora.item import PARTS, Item
 from emotune.corpora.labels import Spelling, canonical
 from emotune.corpora.manifest import table_items
@@ -22,10 +22,7 @@ Span = tuple[str, Any, Any]
 """File, start and end. A whole file has neither time."""
 
 
-class Audformat(OwnCorpus, frozen=True):
-    columns: dict[str, str | int | None] = {}  # noqa: RUF012 - a Struct copies its defaults
-    """The database's own column for a field, where it differs."""
-
+class Audformat(TableCorpus, frozen=True):
     def read(self, root: Path, spelling: Spelling = canonical) -> list[Item]:
         return table_items(
             database_table(self.folder(root), self.columns), self.folder(root), self.columns, FIELDS, spelling

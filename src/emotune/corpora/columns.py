@@ -9,6 +9,8 @@ from typing import Any
 from emotune.corpora.discovery import MEDIA_SUFFIXES
 from emotune.corpora.item import PARTS
 from emotune.corpora.labels import stress_value
+from emotune.corpora.numbers import number
+from emotune.corpora.rater_columns import rater_columns
 from emotune.corpora.speakers import speaker_key
 from emotune.corpora.tables import HeaderScore, Table, column_key
 from emotune.corpora.times import UNITS
@@ -60,6 +62,9 @@ def find_columns(table: Table, columns: Columns | None, fields: Sequence[str] = 
         raise UserError(f"columns.{unknown[0]} maps nothing. The columns are {', '.join(FIELDS)}.")
     names = {field: name for field in fields if (name := (columns or {}).get(field, field)) is not None}
     keys, found = [column_key(name) for name in table.names], {}
+    label = column_key(str(names.get("label", "label")))
+    if label not in ("label", *keys) and label in map(column_key, rater_columns(table.names)):
+        del names["label"]  # each rater has a column for it
     for field, name in names.items():
         key = column_key(str(name))
         if keys.count(key) > 1:
@@ -68,6 +73,8 @@ def find_columns(table: Table, columns: Columns | None, fields: Sequence[str] = 
             found[field] = keys.index(key)
         elif key != field:  # a speaker column that is silently missed would put a speaker on both sides of the split
             raise UserError(f"{table.source} has no column {name}. Check data.columns.{field}. {listed(table)}")
+    if "stress" in found and keys[found["stress"]] == "stress" and _are_levels(table, found["stress"]):
+        del found["stress"], names["stress"]
     for field in names:
         if field not in found and (column := _by_other_name(table, field, found)) is not None:
             found[field] = column
@@ -129,6 +136,13 @@ def _by_other_name(table: Table, field: str, found: Mapping[str, int]) -> int | 
         options = " or ".join(shlex.quote(f"data.columns.{field}={table.names[column]}") for column in named)
         raise UserError(f"{table.source} has several columns that could be the {field}. Choose with {options}.")
     return named[0] if len(named) == 1 else None
+
+
+def _are_levels(table: Table, column: int) -> bool:
+    """Ratings, and not yes or no with a few slips."""
+    cells = [row[column] for row in table.rows if row[column]]
+    levels = [cell for cell in cells if stress_value(cell) is None and number(cell) is not None]
+    return len({*cells}) > 2 and len(levels) > max(1, len(cells) / 10)
 
 
 def _are_recordings(values: set[str]) -> bool:

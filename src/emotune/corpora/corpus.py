@@ -8,8 +8,10 @@ from emotune.corpora.download import Source, download
 from emotune.corpora.item import Item
 from emotune.corpora.labels import NON_STRESS, STRESS, Spelling, as_written, canonical
 from emotune.corpora.patterns import with_pattern
+from emotune.corpora.rating_columns import evident_targets, label_column, label_steps, look_like_ratings
 from emotune.corpora.relabelling import parse_renames, renamed, with_slips_marked
 from emotune.corpora.speaker_table import with_speaker_table
+from emotune.corpora.votes import Raters, with_majorities, with_votes
 from emotune.errors import UserError
 from emotune.settings import Settings
 
@@ -41,11 +43,12 @@ class Corpus(Settings, frozen=True, kw_only=True):
         root = self.locate(cache_dir)
         spelling = as_written if words else canonical
         items = self.with_patterns(self.read_words(root) if words else self.read(root), root, spelling)
+        items = self.gathered(items, spelling)
         if self.speakers is not None:
             items = with_speaker_table(items, self.companion("speakers", root))
         if renames := parse_renames(self.labels, spelling):
             items = renamed(items, renames)
-        return items if words or self.usual_scenario else with_slips_marked(items, renames.values())
+        return with_majorities(items if words or self.usual_scenario else with_slips_marked(items, renames.values()))
 
     def default_scenario(self, items: Sequence[Item], *, by_name: bool) -> str:
         """For a user who names none. Only a corpus chosen as `data=NAME` is cut down to the paper's four classes."""
@@ -54,8 +57,16 @@ class Corpus(Settings, frozen=True, kw_only=True):
         if self.usual_scenario == "1" and by_name and {item.label for item in items} >= PAPER_CLASSES:
             return "1"
         labels = {item.label for item in items if item.label and not item.problem}
-        has_stress = bool(labels) or any(item.stress is not None for item in items)
-        return "stress" if has_stress and labels <= {STRESS, NON_STRESS} else "emotion"
+        has_classes = bool(labels) or any(item.stress is not None for item in items)
+        column = label_column(items)
+        if (column or not has_classes) and (targets := evident_targets(items)) and (targets == [column] or not column):
+            return "ratings"
+        if look_like_ratings(steps := label_steps(items)):
+            raise UserError(
+                f"The column {column} holds {len(steps)} different whole numbers, which look like ratings. Pass "
+                "scenario=ratings to predict a number, or scenario=emotion if each number is a class."
+            )
+        return "stress" if has_classes and labels <= {STRESS, NON_STRESS} else "emotion"
 
     def read(self, root: Path) -> list[Item]:
         raise NotImplementedError
@@ -76,6 +87,10 @@ class Corpus(Settings, frozen=True, kw_only=True):
 
     def with_patterns(self, items: list[Item], root: Path, spelling: Spelling) -> list[Item]:
         """A recipe reads its file names itself."""
+        return items
+
+    def gathered(self, items: list[Item], spelling: Spelling) -> list[Item]:
+        """With their raters' votes. A recipe gives these itself."""
         return items
 
     def companion(self, key: str, root: Path) -> Path:
@@ -111,3 +126,14 @@ class OwnCorpus(Corpus, frozen=True, kw_only=True):
         if self.speaker_pattern:
             items = with_pattern(items, "speaker", self.speaker_pattern, self.folder(root))
         return items
+
+
+class TableCorpus(OwnCorpus, frozen=True, kw_only=True):
+    """A user's data whose labels are in the columns of a table."""
+
+    columns: dict[str, str | int | None] = {}  # noqa: RUF012 - a Struct copies its defaults
+    """The table's own name for a field, where it differs."""
+    raters: Raters = None
+
+    def gathered(self, items: list[Item], spelling: Spelling) -> list[Item]:
+        return with_votes(items, self.raters, str(self.columns.get("label") or ""), spelling)

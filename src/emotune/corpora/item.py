@@ -42,6 +42,14 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     """The problem is in the corpus as published, so the item is left out without `data.skip_bad`."""
     columns: tuple[tuple[str, str], ...] = ()
     """The name and the cell of each other column of its table, speaker table or recipe."""
+    label_column: str | None = None
+    """The table's name for the label."""
+    votes: tuple["Item", ...] = ()
+    """What each rater said of it, as an item with that rater's label, stress and columns."""
+    rater: str | None = None
+    """Whose vote this is."""
+    ratings: tuple[float | None, ...] = ()
+    """One for each of the scenario's targets, with None for a gap."""
 
     @property
     def name(self) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from emotune.corpora.columns import FIELDS, Columns, find_columns, header_score, listed, other_columns, time_unit
-from emotune.corpora.corpus import OwnCorpus
+from emotune.corpora.corpus import TableCorpus
 from emotune.corpora.item import PARTS, Item, sex_value
 from emotune.corpora.labels import Spelling, canonical, stress_value
 from emotune.corpora.roots import find_recordings
@@ -17,11 +17,9 @@ from emotune.settings import Seconds
 TIMES = ("start", "end", "duration")
 
 
-class Manifest(OwnCorpus, frozen=True):
+class Manifest(TableCorpus, frozen=True):
     may_lack_audio: ClassVar[bool] = True
 
-    columns: dict[str, str | int | None] = {}  # noqa: RUF012 - a Struct copies its defaults
-    """The table's own name for each of `FIELDS`, where it differs."""
     root: str | None = None
     """The folder that the table's paths start from. None works it out."""
 
@@ -65,9 +63,10 @@ def table_items(
     paths = find_recordings(table.values(found["path"]), folder, is_root_given) if "path" in found else {}
     units = {field: time_unit(table, found[field]) for field in TIMES if field in found}
     others, blank = other_columns(table, found), dict.fromkeys((*FIELDS, *TIMES), "")
+    label = table.names[found["label"]] if "label" in found else None
     return [
         _item(blank | {field: row[column] for field, column in found.items()}, paths, units, spelling).having(
-            row=place, columns=tuple((name, row[column]) for name, column in others.items())
+            row=place, label_column=label, columns=tuple((name, row[column]) for name, column in others.items())
         )
         for place, row in zip(table.places, table.rows, strict=True)
     ]

@@ -4,10 +4,13 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from emotune.corpora.file_names import Field
 from emotune.errors import UserError
+
+Wanted = Literal["labels", "ratings", "nothing"]
+"""What a command needs beside the items. Any labels will do for the first, ratings too."""
 
 
 class Recognised(NamedTuple):
@@ -24,12 +27,16 @@ class Reading:
 
     path: Path
     given: dict[str, Any]
+    wanted: Wanted = "labels"
     found: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
 
     @property
     def columns(self) -> dict[str, Any]:
         return {key.partition(".")[2]: value for key, value in self.given.items() if key.startswith("columns.")}
+
+    def of(self, path: Path) -> "Reading":
+        return Reading(path, self.given, self.wanted)
 
     def take(self, what: str, source: Field) -> None:
         self.found[f"{what}_pattern"] = source.pattern

@@ -15,25 +15,30 @@ from emotune.corpora.file_names import Field, fields_of
 from emotune.corpora.folders import Folders
 from emotune.corpora.guessing import are_labels, find_labels, find_speakers, likeliest_label
 from emotune.corpora.item import PARTS, Item
+from emotune.corpora.labels import canonical
 from emotune.corpora.manifest import Manifest, table_items
+from emotune.corpora.numbers import are_numbers, dimension
 from emotune.corpora.patterns import below, with_pattern
-from emotune.corpora.reading import Reading, Recognised, some
+from emotune.corpora.rater_columns import names_the_label, rater_columns
+from emotune.corpora.rating_columns import cells_of, evident_targets
+from emotune.corpora.reading import Reading, Recognised, Wanted, some
 from emotune.corpora.tables import TABLE_SUFFIXES, Table, read_table
+from emotune.corpora.votes import with_votes
 from emotune.errors import UserError
 
 RESULT_TABLES = ("predictions.csv", "skipped.csv", "suspects.csv", "trials.csv")
 MAX_TABLES = 50
 
 
-def recognise(path: Path, given: Mapping[str, Any]) -> Recognised:
+def recognise(path: Path, given: Mapping[str, Any], wanted: Wanted = "labels") -> Recognised:
     """`given` holds the `data.*` keys that the user passed, which are never overruled."""
     keys = {key: value for key, value in given.items() if key not in ("path", "columns")}
     keys |= {f"columns.{name}": value for name, value in (given.get("columns") or {}).items()}
-    reading = Reading(path := path.expanduser(), keys)
+    reading = Reading(path := path.expanduser(), keys, wanted)
     if not path.exists():
         raise UserError(f"{path} does not exist. Name a table, or a folder of recordings.")
     if path.name == HEADER:
-        return _database(Reading(path.parent, keys))
+        return _database(reading.of(path.parent))
     if path.is_dir():
         return _folder(reading)
     if path.suffix.lower() in MEDIA_SUFFIXES | {".zip", ".gz", ".tar", ".xls", ".parquet", ".json"}:
@@ -50,11 +55,11 @@ def _folder(reading: Reading) -> Recognised:
     is_wrapped = len({file.relative_to(root).parts[0] for file in files}) == 1
     own = [file for file in files if is_wrapped or file.parent == root]
     if len(headers := [file for file in own if file.name == HEADER]) == 1:
-        return _database(Reading(headers[0].parent, given))
+        return _database(reading.of(headers[0].parent))
     if not reading.columns and (option := known.by_tables(own)):
         return reading.recognised(option, "a known corpus")
     option = known.by_recordings([file.absolute() for file in recordings])
-    is_table_wanted = bool(reading.columns) or "root" in given
+    is_table_wanted = bool(reading.columns or given.get("raters")) or "root" in given
     if option and not is_table_wanted:
         tables = [table for table in tables if table.name.lower() not in known.recipes()[option].tables]
     # Text files among the recordings are transcripts or notes.
@@ -65,10 +70,12 @@ def _folder(reading: Reading) -> Recognised:
     manifests = [table for table in listings if named[table] & {"label", "stress", "speaker"}]
     if not manifests and (is_table_wanted or not recordings):
         manifests = listings or tables
+    if reading.wanted == "ratings":
+        manifests = manifests or listings
     if len(manifests) > 1 or (manifests and _covers_a_part(manifests[0], recordings)):
         raise _several_tables(reading, manifests)
     if manifests:
-        return _table(Reading(manifests[0], given), len(recordings))
+        return _table(reading.of(manifests[0]), len(recordings))
     if not recordings:
         raise UserError(f"{root} holds no recordings and no table. Name the folder that does.")
     is_steered = any(given.get(key) for key in ("label_level", "label_pattern", "speaker_pattern"))
@@ -82,21 +89,30 @@ def _folder(reading: Reading) -> Recognised:
     if option and not is_steered:
         return Reading(root, given, remarks=["its folders are passed over"]).recognised(option, "a known corpus")
     # The names give no labels, so one of the table's columns must.
-    return _table(Reading(listings[0], given), len(recordings))
+    return _table(reading.of(listings[0]), len(recordings))
 
 
 def _fields_in(path: Path, reading: Reading, recordings: Sequence[Path]) -> set[str]:
     try:
         table = read_table(path, header_score(reading.columns))
         # A model's own answers, saved beside the recordings, are not their labels.
-        is_output = "predicted" in table.names and any(name.startswith("p_") for name in table.names)
-        return set() if is_output and not reading.columns else {*find_columns(table, reading.columns)}
+        if not reading.columns and _is_output(table.names):
+            return set()
+        return {
+            *find_columns(table, reading.columns),
+            *["label"] * any(map(names_the_label, rater_columns(table.names))),
+        }
     except UserError:
         # Passing over a list of the recordings because it is malformed would lose its labels and its speakers.
         content = b"" if reading.columns or path.suffix.lower() == ".txt" else path.read_bytes()
         if any(os.fsencode(file.stem) in content for file in recordings[:3] if len(file.stem) > 3):
             raise
         return set()
+
+
+def _is_output(names: Sequence[str]) -> bool:
+    has_classes = "predicted" in names and any(name.startswith("p_") for name in names)
+    return has_classes or any(name.replace("predicted_", "low_", 1) in {*names} - {name} for name in names)
 
 
 def _covers_a_part(table: Path, recordings: Sequence[Path]) -> bool:
@@ -154,10 +170,12 @@ def _table(reading: Reading, recordings_beside: int = 0) -> Recognised:
         reading.remarks += [f"{cell} is {paths[0]}"] * (folder / paths[0] != folder / cell)
     if (unlisted := recordings_beside - len({*paths})) > 0:
         reading.remarks.append(f"{unlisted:,} recordings of the folder are in no row")
-    if not found.keys() & {"label", "stress"} and "label_pattern" not in given:
-        if sum(field.names_emotions for field in fields) != 1 or any(c.names_emotions for c in _columns(table)):
+    voted = _with_raters(reading, items)
+    if not found.keys() & {"label", "stress"} and "label_pattern" not in given and not _has_votes(voted):
+        if sum(field.names_emotions for field in fields) == 1 and not any(c.names_emotions for c in _columns(table)):
+            find_labels(reading, fields)
+        elif reading.wanted == "labels" and not _is_only_rated(voted):
             raise _no_label_column(reading, table, found)
-        find_labels(reading, fields)
     if pattern := (given | reading.found).get("label_pattern"):
         items = with_pattern(items, "label", pattern, folder)
     if "speaker" not in found and fields and "columns.speaker" not in given:
@@ -168,10 +186,36 @@ def _table(reading: Reading, recordings_beside: int = 0) -> Recognised:
 def _database(reading: Reading) -> Recognised:
     table = database_table(reading.path, reading.columns)
     found = find_columns(table, reading.columns)
-    if not found.keys() & {"label", "stress"} and "label_pattern" not in reading.given:
-        raise _no_label_column(reading, table, found)
+    if not found.keys() & {"label", "stress"} and "label_pattern" not in reading.given and reading.wanted == "labels":
+        voted = _with_raters(reading, table_items(table, reading.path, reading.columns))
+        if not _has_votes(voted) and not _is_only_rated(voted):
+            raise _no_label_column(reading, table, found)
     reading.remarks.append(_mapping(table, found))
     return reading.recognised("audformat", f"an audformat database of {len(table.rows):,} items")
+
+
+def _with_raters(reading: Reading, items: list[Item]) -> list[Item]:
+    raters = tuple(map(str, given)) if isinstance(given := reading.given.get("raters"), list) else given
+    voted = with_votes(items, raters, reading.columns.get("label"), canonical)
+    if names := sorted({vote.rater for item in voted for vote in item.votes if vote.rater}):
+        reading.remarks.append(f"votes on {len(voted):,} items by the raters {some(names)}")
+        unused = [judged for judged in cells_of(voted[0].votes) if judged and names_the_label(judged)]
+        if unused and reading.wanted == "labels" and len(voted) == len(items):
+            setting = shlex.quote(f"data.columns.label={unused[0]}")
+            reading.remarks.append(f"the label is not their majority, so pass {setting} to train on their votes")
+    return voted
+
+
+def _is_only_rated(items: Sequence[Item]) -> bool:
+    """A mere `score` beside a column of a few words may well be the confidence in those."""
+    targets = evident_targets(items)
+    words = [Field(name, "", own) for name, own in cells_of(items).items() if not are_numbers(own)]
+    is_clear = any(dimension(name) or "stress" in name.lower() for name in targets)
+    return bool(targets) and not any(own.names_emotions for own in words) and (is_clear or not likeliest_label(words))
+
+
+def _has_votes(items: Sequence[Item]) -> bool:
+    return any(vote.label or vote.stress is not None for item in items for vote in item.votes)
 
 
 def _no_label_column(reading: Reading, table: Table, found: Mapping[str, int]) -> UserError:
@@ -180,7 +224,7 @@ def _no_label_column(reading: Reading, table: Table, found: Mapping[str, int]) -
     return reading.refusal(
         f"{table.source} has no column of labels that emotune can tell. Its columns:",
         *columns,
-        "Name the right one, as in:",
+        "For ratings, pass scenario.targets=[NAME]. For classes, name the right one, as in:",
         **{"columns.label": best.name if (best := likeliest_label(free)) else "NAME"},
     )
 

@@ -40,15 +40,18 @@ def parse_renames(labels: Mapping[Any, Any] | str | None, spelling: Spelling) ->
 
 
 def renamed(items: Sequence[Item], renames: Renames) -> list[Item]:
-    found = Counter(label for item in items for label in (item.label, *item.other_labels) if label)
+    rows = [row for item in items for row in (item, *item.votes)]
+    found = Counter(label for row in rows for label in (row.label, *row.other_labels) if label)
     if absent := [label for label in renames if label not in found]:
         labels = ", ".join(f"{label} ({count})" for label, count in found.most_common(30))
         raise UserError(f"data.labels names {absent[0]}, which the data lacks. Its labels are: {labels}.")
     kept = []
     for item in items:
         names = dict.fromkeys(renames.get(label, label) for label in (item.label, *item.other_labels))
-        if left := [name for name in names if name is not None]:
-            kept.append(item.having(label=left[0], other_labels=tuple(left[1:])))
+        votes = tuple(vote.having(label=renames.get(vote.label, vote.label) or "") for vote in item.votes)
+        has_lost_votes = any(vote.label for vote in item.votes) and not any(vote.label for vote in votes)
+        if (left := [name for name in names if name is not None]) and not has_lost_votes:
+            kept.append(item.having(label=left[0], other_labels=tuple(left[1:]), votes=votes))
     if not kept:
         raise UserError("data.labels drops every label. Keep two or more.")
     return kept
@@ -56,7 +59,7 @@ def renamed(items: Sequence[Item], renames: Renames) -> list[Item]:
 
 def with_slips_marked(items: list[Item], meant: Collection[str | None]) -> list[Item]:
     """A rare label next to a common one is a fault, unless it is `meant`. Only the user knows which it is."""
-    counts = Counter(item.label for item in items if item.label)
+    counts = Counter(row.label for item in items for row in (item, *item.votes) if row.label)
     common = [label for label, _ in counts.most_common(VOCABULARY_FROM)]
     if len(counts) > VOCABULARY_FROM and not KNOWN & {*common[:5]}:
         return items
@@ -67,7 +70,12 @@ def with_slips_marked(items: list[Item], meant: Collection[str | None]) -> list[
             problems[label] = (
                 f"its label {label!r} looks like a slip for {right}. Correct it, or pass {join} ({keep} keeps it)."
             )
-    return [item.failing(problems[item.label]) if item.label in problems else item for item in items]
+
+    def marked(item: Item) -> Item:
+        slip = next((row for row in (item, *item.votes) if row.label in problems), None)
+        return item.having(row=slip.row).failing(problems[slip.label]) if slip else item
+
+    return list(map(marked, items))
 
 
 def _is_slip(label: str, other: str, times_rarer: float) -> bool:

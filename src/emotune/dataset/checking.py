@@ -49,7 +49,7 @@ def check_items(
         if clip and item.path:
             copy = (
                 clip.fingerprint,
-                item.having(path=item.path.stem.lower(), row=None, speaker=item.speaker_key, columns=()),
+                item.having(path=item.path.stem.lower(), row=None, speaker=item.speaker_key, columns=(), votes=()),
             )
             if copy in seen:
                 continue
@@ -58,7 +58,9 @@ def check_items(
     return _without_contradictions(entries, settings.scenario, for_stress)
 
 
-def reject_bad(entries: Sequence[Entry], may_skip: bool) -> tuple[list[Entry], list[Item]]:
+def reject_bad(
+    entries: Sequence[Entry], may_skip: bool, listed_in: str = "skipped.csv"
+) -> tuple[list[Entry], list[Item]]:
     """The good entries, and the bad items if they may be skipped."""
     bad = [item for item, _ in entries if item.problem]
     unexpected = [item for item in bad if not item.is_known_bad]
@@ -71,9 +73,9 @@ def reject_bad(entries: Sequence[Entry], may_skip: bool) -> tuple[list[Entry], l
         )
         raise UserError("\n".join([f"{len(faulty)} of {len(entries)} items cannot be used:", *_lines(faulty), remedy]))
     if unexpected:
-        say(f"Leaving out {len(unexpected)} bad items; skipped.csv will list them.")
+        say(f"Leaving out {len(unexpected)} bad items; {listed_in} will list them.")
     if known := len(bad) - len(unexpected):
-        say(f"Leaving out {known} files that are known to be bad in the corpus's release; skipped.csv will list them.")
+        say(f"Leaving out {known} files that are known to be bad in the corpus's release; {listed_in} will list them.")
     return [entry for entry in entries if not entry.item.problem], bad
 
 
@@ -101,7 +103,7 @@ def _mention_placeholders(items: Sequence[Item]) -> None:
 
 
 def _checked_row(item: Item, settings: DataSettings, for_stress: bool) -> Item:
-    if not item.label and not (for_stress and item.stress is not None):
+    if not item.label and not item.ratings and not (for_stress and item.stress is not None):
         return item.failing("its label is empty. Fill in the label column, or map yours with data.columns.label=NAME.")
     if settings.reads("audio") and not item.path:
         return item.failing("it names no recording. Fill in its path.")
@@ -126,6 +128,8 @@ def _checked_stress(items: Sequence[Item], scenario: Scenario) -> list[Item]:
 
 def _without_contradictions(entries: list[Entry], scenario: Scenario, for_stress: bool) -> list[Entry]:
     def label_of(item: Item) -> str:
+        if item.ratings:
+            return " / ".join("-" if rating is None else f"{rating:g}" for rating in item.ratings)
         return (STRESS if scenario.stress_of(item) else NON_STRESS) if for_stress else item.label
 
     by_label: dict[str, dict[str, Item]] = defaultdict(dict)
@@ -135,6 +139,7 @@ def _without_contradictions(entries: list[Entry], scenario: Scenario, for_stress
     for index, (item, clip) in enumerate(entries):
         if clip and len(twins := by_label[clip.fingerprint]) > 1:
             label, other = next(pair for pair in twins.items() if pair[0] != label_of(item))
-            problem = f"it is labelled {label_of(item)}, but the same recording is {label} in {other.name}. Keep one."
+            remedy = "Keep one, or add a rater column." if item.path == other.path else "Keep one."
+            problem = f"it is labelled {label_of(item)}, but the same recording is {label} in {other.name}. {remedy}"
             entries[index] = Entry(item.failing(problem), None)
     return entries

@@ -1,4 +1,4 @@
-"""Checked items with their classes, splits and features."""
+"""Checked items with their labels, splits and features."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ from emotune.errors import UserError
 from emotune.features.examples import Examples
 from emotune.features.extraction import extract
 from emotune.settings import describe
-from emotune.tasks.classification import Classification
+from emotune.tasks.task import Task
 from emotune.workspace import Workspace
 
 UNLABELLED = -1
@@ -31,9 +31,9 @@ class Dataset:
     items: list[Item]
     clips: list[ClipInfo | None]
     twins: np.ndarray
-    task: Classification
+    task: Task
     labels: np.ndarray
-    """`UNLABELLED` for the items of a test corpus that has only stress labels."""
+    """As the task has them. `UNLABELLED` for the items of a test corpus that has only stress labels."""
     skipped: list[Item]
     notes: list[str]
     """What a reader of the scores must know."""
@@ -45,7 +45,9 @@ class Dataset:
 
     @cached_property
     def splitter(self) -> Splitter:
-        return Splitter(self.settings.split, self.items, self.labels, self.task.classes, self.twins)
+        if not self.task.chooses:  # no rating has a say in a split
+            return Splitter(self.settings.split, self.items, np.zeros(len(self.items), int), (), self.twins)
+        return Splitter(self.settings.split, self.items, self.labels, self.task.names, self.twins)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -53,7 +55,18 @@ class Dataset:
 
     @cached_property
     def labelled(self) -> np.ndarray:
-        return np.flatnonzero(self.labels != UNLABELLED)
+        return np.flatnonzero(self.splitter.labels != UNLABELLED)
+
+    @cached_property
+    def vote_shares(self) -> np.ndarray | None:
+        """(items, classes), where raters disagree and their shares are to be trained on."""
+        scenario = self.settings.scenario
+        if not self.task.chooses or scenario.votes != "shares" or not any(item.votes for item in self.items):
+            return None
+        counts, places = np.zeros((len(self.items), self.task.outputs)), {n: p for p, n in enumerate(self.task.names)}
+        for own, item, label in zip(counts, self.items, self.labels, strict=True):
+            np.add.at(own, [places[vote] for vote in scenario.votes_of(item) if vote in places] or [label], 1)
+        return counts / counts.sum(1, keepdims=True) if (np.count_nonzero(counts, 1) > 1).any() else None
 
     @cached_property
     def stress(self) -> np.ndarray:
@@ -80,7 +93,8 @@ class Dataset:
             (item.text, item.speaker and item.speaker.casefold(), item.split, clip and clip.fingerprint)
             for item, clip in zip(self.items, self.clips, strict=True)
         ]
-        return fingerprint(rows, self.labels, self.task.classes, [fold.held_out for fold in self.folds])
+        shares = [] if self.vote_shares is None else [self.vote_shares]
+        return fingerprint(rows, self.labels, self.task.names, [fold.held_out for fold in self.folds], *shares)
 
     def examples(self, inputs: InputSettings, test_items: np.ndarray = NO_ITEMS) -> Examples:
         """A speaker's mean is taken apart among the items that may not be trained on, such as `test_items`."""

@@ -15,13 +15,17 @@ from emotune.dataset.twins import find_twins
 from emotune.errors import UserError
 from emotune.evaluation.cross_validation import OutOfFold, cross_fit, setups_of
 from emotune.evaluation.experiment import Experiment
+from emotune.evaluation.headline import headline_score
+from emotune.evaluation.intervals import Answers
+from emotune.evaluation.raters import agreement
+from emotune.evaluation.suspects import Suspects, suspects_of
 from emotune.features.examples import Examples
 from emotune.training.setup import Runtime
 
-# Any model errs. Labels are in doubt when this share of the items, and of the errors, are errors as confident as the
-# model's usual right answer.
-DOUBTED_ITEMS, DOUBTED_ERRORS = 0.015, 0.25
+# Raters of emotion seldom agree well, so only an alpha below this is a finding.
+POOR_AGREEMENT = 0.4
 JUDGING_FOLDS = 10
+ITEM_FIELDS = ("path", "start", "end", "text", "speaker", "row")
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Audit:
     unseen_speakers: OutOfFold
     held_out: OutOfFold
     """In folds of items. A model that has heard the speaker's other clips judges a label far better."""
-    probabilities: np.ndarray
+    estimates: np.ndarray
     """For `held_out.items`."""
 
     @classmethod
@@ -43,44 +47,43 @@ class Audit:
         return cls(dataset, [setup.examples for setup in setups], unseen, held_out, _calibrated(dataset, held_out))
 
     @cached_property
-    def labels(self) -> np.ndarray:
-        return self.dataset.labels[self.held_out.items]
-
-    @cached_property
-    def margins(self) -> np.ndarray:
-        """The label's probability less the best other class's."""
-        is_label = np.eye(self.dataset.task.outputs, dtype=bool)[self.labels]
-        return self.probabilities[is_label] - np.where(is_label, 0, self.probabilities).max(1)
+    def disputed(self) -> Suspects:
+        return suspects_of(self.dataset.task, self.dataset.labels[self.held_out.items], self.estimates)
 
     @cached_property
     def suspects(self) -> list[dict[str, Any]]:
         """Every item whose label the model disputes, the likeliest wrong label first."""
-        classes, rows = self.dataset.task.classes, []
-        order = np.argsort(self.probabilities[np.arange(len(self.labels)), self.labels], kind="stable")
-        for place in order[self.margins[order] < 0]:
-            item, probabilities = self.dataset.items[self.held_out.items[place]], self.probabilities[place]
-            rows.append(
-                {name: getattr(item, name) for name in ("path", "start", "end", "text", "speaker", "row")}
-                | {"label": classes[self.labels[place]], "suggested": classes[probabilities.argmax()]}
-                | {"p_label": float(probabilities[self.labels[place]]), "p_suggested": float(probabilities.max())}
-            )
-        return rows
+        return [
+            {name: getattr(self.dataset.items[self.held_out.items[place]], name) for name in ITEM_FIELDS}
+            | dict(zip(self.disputed.names, cells, strict=True))
+            for place, cells in self.disputed.rows
+        ]
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        dataset, unseen = self.dataset, self.unseen_speakers
-        uar = dataset.task.objective(dataset.labels[unseen.items], _calibrated(dataset, unseen))
-        scores, by_shortcut = (
-            {"model_uar": uar, "chance_uar": dataset.task.chance},
-            shortcut_scores(dataset, unseen.folds),
-        )
-        return scores | ({"shortcut_uar": by_shortcut["uar"]} if by_shortcut else {})
+        dataset, unseen, metric = self.dataset, self.unseen_speakers, self.dataset.task.metric
+        predicted = dataset.task.decisions(_calibrated(dataset, unseen))
+        model = headline_score(Answers(dataset.labels[unseen.items], predicted, ()))
+        scores = {f"model_{metric}": model, f"chance_{metric}": dataset.task.chance}
+        by_shortcut = shortcut_scores(dataset, unseen.folds)
+        return scores | ({f"shortcut_{metric}": by_shortcut[metric]} if by_shortcut else {})
+
+    @cached_property
+    def alphas(self) -> dict[str, float]:
+        return agreement(self.dataset)
 
     @cached_property
     def findings(self) -> list[Finding]:
-        found = [*self._unusable(), *self._duplicates(), *cheap_findings(self.dataset)]
-        if "shortcut_uar" in self.scores:
-            found += shortcut(self.dataset, self.scores["shortcut_uar"], self.scores["model_uar"])
+        found, metric = (
+            [*self._unusable(), *self._duplicates(), *cheap_findings(self.dataset)],
+            self.dataset.task.metric,
+        )
+        if (of_shortcut := self.scores.get(f"shortcut_{metric}")) is not None:
+            found += shortcut(self.dataset, of_shortcut, self.scores[f"model_{metric}"])
+        for name, alpha in self.alphas.items():
+            if alpha < POOR_AGREEMENT:
+                message = f"The raters agree poorly on the {name}: Krippendorff's alpha is {alpha:.2f}."
+                found.append(Finding("agreement", f"{message} That limits what any model can score.", [name]))
         return [*found, *self._doubted()]
 
     def _unusable(self) -> Iterator[Finding]:
@@ -103,12 +106,9 @@ class Audit:
         return duplicates(items, find_twins(items, infos, audio, dataset.workspace))
 
     def _doubted(self) -> Iterator[Finding]:
-        is_right = self.margins > 0
-        usual = np.median(self.margins[is_right]) if is_right.any() else np.inf
-        doubted = np.argsort(self.margins)[: np.sum(-self.margins > usual)]
-        if len(doubted) > max(2, DOUBTED_ITEMS * len(self.labels), DOUBTED_ERRORS * np.sum(~is_right)):
+        if len(doubted := self.disputed.doubted):
             message = (
-                f"A model that never saw them firmly contradicts {len(doubted):,} of {len(self.labels):,} labels. "
+                f"A model that never saw them firmly contradicts {len(doubted):,} of {len(self.estimates):,} labels. "
                 "Listen to the first rows of suspects.csv."
             )
             yield Finding(

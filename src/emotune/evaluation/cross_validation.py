@@ -42,6 +42,8 @@ def setups_of(
             own.training,
             runtime,
             experiment.seed,
+            dataset.vote_shares,
+            np.array([item.split == "also" for item in dataset.items]),
         )
         for own in experiment.branches
     ]

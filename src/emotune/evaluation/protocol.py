@@ -12,6 +12,7 @@ from emotune.evaluation.cross_validation import OutOfFold, cross_fit, median_cho
 from emotune.evaluation.experiment import Experiment
 from emotune.features.examples import Examples
 from emotune.inference.classifier import Branch, Classifier
+from emotune.tasks.classification import Classification
 from emotune.training.fitting import fit_folds, training_fold
 from emotune.training.setup import Fit, Runtime, TrainingSetup
 
@@ -26,15 +27,15 @@ class FoldResult:
 
     @cached_property
     def logits(self) -> np.ndarray:
-        """(branches, test items, classes)"""
+        """(branches, test items, outputs)"""
         return self.classifier.logits(self.examples, self.fold.held_out)
 
     @property
-    def probabilities(self) -> np.ndarray:
+    def estimates(self) -> np.ndarray:
         return self.classifier.calibration.estimates(self.logits)
 
     @property
-    def validation_probabilities(self) -> np.ndarray:
+    def validation_estimates(self) -> np.ndarray:
         return self.classifier.calibration.estimates(self.validation.logits)
 
 
@@ -89,11 +90,11 @@ def _calibrated(
     logits: np.ndarray,
 ) -> Classifier:
     """`logits` are those of `items` while they were held out."""
-    task = dataset.task
-    calibration = task.calibration(dataset.labels[items], logits, experiment.training.trainer.balance)
-    if experiment.data.scenario.target != "stress":
+    calibration = dataset.task.calibration(dataset.labels[items], logits, experiment.training.trainer.balance)
+    task = dataset.task.with_ranges(dataset.labels[items], estimates := calibration.estimates(logits))
+    if isinstance(task, Classification) and experiment.data.scenario.target != "stress":
         counted = dataset.stress_labelled(items)
-        task = task.with_threshold(calibration.estimates(logits)[counted], dataset.stress[items][counted])
+        task = task.with_threshold(estimates[counted], dataset.stress[items][counted])
     branches = [
         Branch(
             branch.inputs.audio,

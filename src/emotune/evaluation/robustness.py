@@ -7,14 +7,13 @@ from itertools import product, zip_longest
 import numpy as np
 
 from emotune.audio.inspection import ClipInfo, inspect_recordings
-from emotune.corpora.labels import STRESS
 from emotune.dataset.dataset import Dataset
 from emotune.dataset.settings import InputSettings
+from emotune.evaluation.headline import headline_of
 from emotune.evaluation.protocol import FoldResult
 from emotune.evaluation.results import Results
 from emotune.features.examples import Examples
 from emotune.features.extraction import extract
-from emotune.tasks.scores import uar
 
 CONDITIONS = {
     "noise": "ambience:20",
@@ -34,16 +33,16 @@ DESCRIPTIONS = {
 
 
 def robustness_scores(results: Results, most_clips: int) -> dict[str, float] | None:
-    """The UAR of a sample of the test clips, `clean` and under each condition, each by its own fold's classifier.
+    """The headline of a sample of the test clips, `clean` and under each condition, each by its own fold's classifier.
 
     None for a model that hears no speech. A transcript stays as it was.
     """
     if not most_clips or not results.experiment.data.reads("audio"):
         return None
-    places = _balanced_sample(results.answers.labels, most_clips, results.experiment.seed)
+    places = _balanced_sample(results.dataset.task.strata(results.answers.labels), most_clips, results.experiment.seed)
     places = places[np.argsort(results.items[places])]
     items, labels = results.items[places], results.answers.labels[places]
-    predicted = np.zeros((1 + len(CONDITIONS), len(items)), int)
+    predicted = np.zeros((1 + len(CONDITIONS), *labels.shape), labels.dtype)
     by_inputs = defaultdict[tuple[InputSettings, ...], list[FoldResult]](
         list
     )  # the folds of a nested search may differ in their features
@@ -59,8 +58,10 @@ def robustness_scores(results: Results, most_clips: int) -> dict[str, float] | N
         for result, (number, answers) in product(tested, enumerate(predicted)):
             is_own = np.isin(items, result.fold.held_out)
             examples = [own[number] if own else clean for own, clean in zip(versions, result.examples, strict=True)]
-            answers[is_own] = _predicted(result, examples, items[is_own], results.is_stress_test)
-    return {name: uar(labels, answers) for name, answers in zip(["clean", *CONDITIONS], predicted, strict=True)}
+            estimates = result.classifier.estimates(examples, items[is_own])
+            answers[is_own] = results.tested.decisions(estimates, result.classifier.task.columns(estimates))
+    score = headline_of(results.answers).of
+    return {name: score(labels, answers) for name, answers in zip(["clean", *CONDITIONS], predicted, strict=True)}
 
 
 def _balanced_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -90,10 +91,3 @@ def _versions(dataset: Dataset, inputs: InputSettings, items: np.ndarray) -> lis
         )
         versions.append(own.centred_by_speaker(speakers) if inputs.per_speaker else own)
     return versions
-
-
-def _predicted(result: FoldResult, examples: list[Examples], items: np.ndarray, is_stress_test: bool) -> np.ndarray:
-    probabilities = result.classifier.estimates(examples, items)
-    if is_stress_test:
-        return np.array(result.classifier.task.columns(probabilities)["stress"]) == STRESS
-    return probabilities.argmax(1)

@@ -46,5 +46,3 @@ class Classifier:
 
     def estimates(self, examples: Sequence[Examples], items: np.ndarray) -> np.ndarray:
         return self.calibration.estimates(self.logits(examples, items))
-
-    probabilities = estimates

@@ -20,13 +20,16 @@ _VERSION_1_SETTINGS: dict[str, Spec] = {
     "emotune.models.bilstm_cnn.BiLSTMCNN": {"input_gain": 1.0},
 }
 _VERSION_1_AUDIO: Spec = {"trim_margin": 0.0, "detector": "none", "mask_db": None}
+# Keys that a config of any version may lack, by their class, with what their absence means.
+_LATER_SETTINGS: dict[str, Spec] = {"emotune.corpora.emotale.EmoTale": {"perceived": False}}
+_LATER_KEYS: dict[str, Spec] = {"scenario": {"votes": "shares"}}
 
 
 def migrated_model(description: Spec, tensors: dict[str, Any]) -> tuple[Spec, dict[str, Any]]:
     """From `model.json` and the weights by name."""
     if description["format_version"] == MODEL_VERSION:
         return description, tensors
-    model = _with_version_1_settings(description)
+    model = _with_settings(description, _VERSION_1_SETTINGS)
     model["audio"] = _VERSION_1_AUDIO | model["audio"] | {"detector": "check"}  # which changes no answer on speech
     unchecked = dict.fromkeys(("least_clarity_db", "least_contrast_db", "least_decay_db", "most_clipped_share"))
     model["familiarity"] = model["familiarity"] and unchecked | model["familiarity"]
@@ -46,6 +49,8 @@ def migrated_model(description: Spec, tensors: dict[str, Any]) -> tuple[Spec, di
 def migrated_config(config: Spec) -> Spec:
     """From a run's `config.yaml` or `best.yaml`. Version 1 did not state its version."""
     version = config.get("format_version", 1)
+    config = _with_settings(config, _LATER_SETTINGS)
+    config |= {group: keys | config[group] for group, keys in _LATER_KEYS.items() if group in config}
     if version == CONFIG_VERSION:
         return config
     if version != 1:
@@ -56,7 +61,7 @@ def migrated_config(config: Spec) -> Spec:
         "lightning_module": None,
         "robustness_clips": 0,
         "report_figures": True,
-    } | _with_version_1_settings(config)
+    } | _with_settings(config, _VERSION_1_SETTINGS)
     config["audio"] = _VERSION_1_AUDIO | config["audio"]
     if "search" in config:
         config["search"] = {"contender": 1.0, "minutes": None, "start": "random", "selection": "highest"} | config[
@@ -72,10 +77,10 @@ def migrated_study(attributes: Spec) -> Spec:
     return attributes | {"format_version": STUDY_VERSION, "identity": identity | {"settings": settings}}
 
 
-def _with_version_1_settings(stored: Spec) -> Spec:
+def _with_settings(stored: Spec, by_class: dict[str, Spec]) -> Spec:
     stored = deepcopy(stored)
     for spec in _specs(stored):
-        spec |= _VERSION_1_SETTINGS.get(spec.get(TARGET, ""), {}) | spec
+        spec |= by_class.get(spec.get(TARGET, ""), {}) | spec
     return stored
 
 

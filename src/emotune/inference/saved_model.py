@@ -36,8 +36,10 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         classifier, tensors = self.classifier, State()
+        features = [branch.features for branch in classifier.branches]
         for index, branch in enumerate(classifier.branches):
-            branch.features.save_weights(folder / f"features{index}")
+            if features.index(branch.features) == index:  # branches with equal features share the first one's weights
+                branch.features.save_weights(folder / f"features{index}")
             for member, state in enumerate(branch.members):
                 tensors |= {f"{index}.{member}.{name}": tensor.contiguous().clone() for name, tensor in state.items()}
         (folder / WEIGHTS).write_bytes(save(tensors))
@@ -72,10 +74,11 @@ class SavedModel:
             members.setdefault(int(branch), {}).setdefault(int(member), {})[name] = tensor
         task = part(Task, description["task"])
         calibration = part(Calibration if task.chooses else RatingCalibration, description["calibration"])
+        features = [part(FeatureSet, spec["features"]) for spec in description["branches"]]
         branches = [
             Branch(
                 part(AudioSettings, spec["audio"]),
-                part(FeatureSet, spec["features"]).with_weights(folder.absolute() / f"features{index}"),
+                features[index].with_weights(folder.absolute() / f"features{features.index(features[index])}"),
                 spec["per_speaker"],
                 part(Layout, spec["layout"]),
                 part(Model, spec["model"]),

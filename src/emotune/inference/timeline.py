@@ -7,8 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from emotune.files import atomic
 from emotune.settings import Seconds
+from emotune.tasks.classification import Classification
+from emotune.tasks.ratings import PREFIXES
+from emotune.tasks.task import Task
 
 NO_SPEECH = "no_speech"
 TIERS = ("predicted", "stress", "text", "status", "unfamiliar")
@@ -37,7 +42,8 @@ class Timeline:
     def write_textgrid(self, target: Path) -> None:
         from parselmouth.praat import call
 
-        used = [name for name in TIERS if name in TIERS[-2:] or any(row.get(name) for row in self.segments)]
+        used = list({name: None for row in self.segments for name in row if name.startswith("predicted_")})
+        used += [name for name in TIERS if name in TIERS[-2:] or any(row.get(name) for row in self.segments)]
         tiers = {
             name if channel is None else f"{name}_{channel}": [
                 (row["start"], row["end"], row.get(name)) for row in rows
@@ -45,13 +51,13 @@ class Timeline:
             for channel, rows in self.by_channel()
             for name in used
         }
-        grid = call("Create TextGrid", 0, self.end, " ".join(tiers), "")
+        grid = call("Create TextGrid", 0, self.end, " ".join("_".join(name.split()) for name in tiers), "")
         for number, intervals in enumerate(tiers.values(), 1):
             edges = sorted({0, self.end, *(edge for start, end, _ in intervals for edge in (start, end))})
             for edge in edges[1:-1]:
                 call(grid, "Insert boundary", number, edge)
-            for start, _, text in intervals:
-                if text:
+            for start, _, value in intervals:
+                if text := f"{value:.4g}" if isinstance(value, float) else value:
                     call(grid, "Set interval text", number, bisect(edges, start), text)
         with atomic(target) as scratch:
             grid.save_as_text_file(str(scratch))
@@ -59,21 +65,29 @@ class Timeline:
             if content.startswith(BOM_UTF16_BE):  # Praat's choice for any text but ASCII, which other tools misread
                 scratch.write_bytes(content.decode("utf-16").encode())
 
-    def plot(self, target: Path, title: str, classes: Sequence[str], threshold: float | None) -> None:
+    def plot(self, target: Path, title: str, task: Task, threshold: float | None = None) -> None:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
         from matplotlib.patches import Patch
 
         unit, scale = ("minutes", 60) if self.end - self.start > 600 else ("seconds", 1)
         channels = list(self.by_channel())
-        heights = [0.3 * len(classes) + 0.6, *[1.3] * (threshold is not None)] * len(channels)
+        if isinstance(task, tuple):
+            task = Classification(task)
+        if isinstance(task, Classification) and task.stress:
+            threshold = task.stress.threshold
+        heights = [0.3 * task.outputs + 0.6, *[1.3] * (threshold is not None)] if task.chooses else [1.5] * task.outputs
+        heights *= len(channels)
         with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
             figure = Figure((11, 1 + sum(heights)), layout="constrained")
             panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
             for (channel, rows), axes in zip(channels, panels.reshape(len(channels), -1), strict=True):
                 scaled = [row | {"start": row["start"] / scale, "end": row["end"] / scale} for row in rows]
                 axes[0].set_title(title if channel is None else f"{title}, channel {channel}", loc="left")
-                _draw_classes(axes[0], scaled, classes)
+                if task.chooses:
+                    _draw_classes(axes[0], scaled, task.names)
+                for panel, name in zip(axes, () if task.chooses else task.names, strict=False):
+                    _draw_rating(panel, scaled, name)
                 if threshold is not None:
                     _draw_stress(axes[1], scaled, threshold)
             panels[-1, 0].set(xlabel=unit, xlim=(self.start / scale, self.end / scale))
@@ -100,6 +114,19 @@ def _draw_classes(axes: Any, rows: Sequence[Row], classes: Sequence[str]) -> Non
             spans = [(row["start"], row["end"] - row["start"]) for row in own]
             axes.broken_barh(spans, (place - 0.4, 0.8), **_style(f"C{place}" if name else "0.8", is_unfamiliar))
     axes.set(yticks=range(len(classes) + 1), yticklabels=[*classes, "no speech"], ylim=(len(classes) + 0.5, -0.5))
+
+
+def _draw_rating(axes: Any, rows: Sequence[Row], name: str) -> None:
+    """A line at the estimate, in a band that is its range."""
+    keys = "start", "end", *(f"{prefix}_{name}" for prefix in PREFIXES)
+    for is_unfamiliar in (False, True):
+        own = [row for row in rows if keys[-1] in row and bool(row.get("unfamiliar")) == is_unfamiliar]
+        starts, ends, estimates, lows, highs = np.array([[row[key] for row in own] for key in keys])
+        style = _style("C0", is_unfamiliar) | {"facecolor": ("C0", 0.1 if is_unfamiliar else 0.25)}
+        axes.bar(starts, highs - lows, ends - starts, lows, align="edge", **style)
+        axes.hlines(estimates, starts, ends, color="C0", linewidth=2.5)
+    axes.use_sticky_edges = False
+    axes.set(ylabel=name)
 
 
 def _draw_stress(axes: Any, rows: Sequence[Row], threshold: float) -> None:

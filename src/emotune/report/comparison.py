@@ -9,11 +9,11 @@ import numpy as np
 
 from emotune.dataset.twins import connected
 from emotune.errors import UserError
-from emotune.evaluation.intervals import Answers, difference_interval
+from emotune.evaluation.headline import paired_gain
+from emotune.evaluation.intervals import Answers
 from emotune.report.stored_runs import ScoredItem, StoredRun, run_folders
-from emotune.report.summary import interval, percent, protocol
+from emotune.report.summary import change, interval, metric_of, percent, protocol, score
 from emotune.settings import TARGET
-from emotune.tasks.scores import uar
 
 NO_BEARING = ("output_dir", "overwrite", "cache_dir", "workers", "logger")
 SPEAKERS = {True: "unseen", False: "shared", None: "unknown"}
@@ -61,24 +61,28 @@ def _independence(run: StoredRun) -> bool | None:
 
 def _rank(run: StoredRun) -> tuple[bool, float]:
     """A leak must not win."""
-    return _independence(run) is False, -run.metrics["test"]["uar"]
+    return _independence(run) is False, -run.metrics["test"][metric_of(run.metrics)]
 
 
 def _table(runs: Sequence[StoredRun], is_ranked: bool, is_first: bool) -> Table:
     methods = [_method(run) for run in runs]
     shared = [part for part in methods[0] if all(part in method for method in methods)]
-    against = f"UAR against the {'best' if is_ranked else 'first'} (paired 95%)"
-    rows = [["run", "date", "UAR", "95% interval", "accuracy", against, "speakers", "what differs"]]
+    metric, targets = metric_of(runs[0].metrics).upper(), list(runs[0].metrics["test"].get("targets", ()))
+    against = f"{metric} against the {'best' if is_ranked else 'first'} (paired 95%)"
+    rows = [["run", "date", metric, "95% interval", *(targets or ["accuracy"]), against, "speakers", "what differs"]]
     for number, (run, method, settings) in enumerate(zip(runs, methods, _differing_settings(runs), strict=True)):
         test = run.metrics["test"]
-        scores = percent(test["uar"]), interval(test), percent(test["accuracy"])
+        scores = (
+            score(test),
+            interval(test),
+            *([score(test["targets"][t]) for t in targets] or [percent(test["accuracy"])]),
+        )
         difference = _difference(runs[0], run) if number else ""
         differs = "; ".join(filter(None, [" ".join(settings), *(part for part in method if part not in shared)]))
         rows.append([str(run.folder), run.date, *scores, difference, SPEAKERS[_independence(run)], differs])
     data = runs[0].metrics["data"]
-    title = "; ".join(
-        [f"{data['corpus']}: {len(runs[0].predictions):,} test items, {len(data['classes'])} classes", *shared]
-    )
+    labels = f"{len(targets)} rating(s)" if targets else f"{len(data['classes'])} classes"
+    title = "; ".join([f"{data['corpus']}: {len(runs[0].predictions):,} test items, {labels}", *shared])
     return Table(title + " (other test items, so not paired with the runs above)" * (not is_first), rows)
 
 
@@ -123,14 +127,21 @@ def _setting(key: str, value: Any) -> str:
 
 
 def _difference(first: StoredRun, second: StoredRun) -> str:
+    metric, targets = metric_of(first.metrics), first.metrics["data"].get("targets")
     if first.predictions == second.predictions:
-        return "+0.0 (+0.0 to +0.0, the same probabilities)"
-    names = [
-        [item.label, row["predicted"], second.predictions[item]["predicted"]] for item, row in first.predictions.items()
-    ]
-    labels, *predicted = np.unique(names, return_inverse=True)[1].reshape(-1, 3).T
+        zero = change(metric, 0)
+        return f"{zero} ({zero} to {zero}, the same {'predictions' if targets else 'probabilities'})"
+    pairs = [(row, second.predictions[item]) for item, row in first.predictions.items()]
+    if targets:
+        cells = [
+            [(a[name] or "nan", a[f"predicted_{name}"], b[f"predicted_{name}"]) for name in targets] for a, b in pairs
+        ]
+        labels, *predicted = np.array(cells, float).transpose(2, 0, 1)
+    else:
+        names = [[a["label"], a["predicted"], b["predicted"]] for a, b in pairs]
+        labels, *predicted = np.unique(names, return_inverse=True)[1].reshape(-1, 3).T
     speakers = [item.speaker for item in first.predictions]
     twins = connected([row.get("twin_group") or None for row in first.predictions.values()])
-    low, high, unit = difference_interval(*(Answers(labels, own, speakers, twins) for own in predicted))
-    gain = uar(labels, predicted[1]) - uar(labels, predicted[0])
-    return f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f}, over {unit})"
+    *values, unit = paired_gain(*(Answers(labels, own, speakers, twins) for own in predicted))
+    gain, low, high = (change(metric, value) for value in values)
+    return f"{gain} ({low} to {high}, over {unit})"

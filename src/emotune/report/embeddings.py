@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from emotune.dataset.dataset import Dataset
 from emotune.evaluation.results import Results
 from emotune.inference.layers import has_code, layer_outputs
 from emotune.parallel import single_threaded
 from emotune.report.figures import Plot, scatter_by_class
+from emotune.report.rating_figures import scatter_by_rating
 
 POINTS, INPUT_FRAMES, COMPONENTS = 150, 10, 30
 
@@ -22,6 +24,14 @@ def embedded(matrix: Any) -> np.ndarray:
             matrix = TruncatedSVD(COMPONENTS, random_state=0).fit_transform(matrix)
         embedder = TSNE(perplexity=min(15, matrix.shape[0] / 4), max_iter=400, init="random", random_state=0)
         return embedder.fit_transform(matrix)
+
+
+def labelled_maps(points: np.ndarray, dataset: Dataset, items: np.ndarray) -> dict[str, Plot]:
+    """Coloured by the class, or by each rating in turn."""
+    names, labels = dataset.task.names, dataset.labels[items]
+    if dataset.task.chooses:
+        return {"label": scatter_by_class(points, labels, names)}
+    return {name: scatter_by_rating(points, ratings) for name, ratings in zip(names, labels.T, strict=True)}
 
 
 def layer_pictures(results: Results) -> dict[str, Plot]:
@@ -42,5 +52,5 @@ def layer_pictures(results: Results) -> dict[str, Plot]:
     ]
     inputs = (examples.values[spread] / (examples.values[spread].std((0, 1)) + 1e-6)).reshape(len(rows), -1)
     layers = {"input": examples.by_item(rows, inputs, items)} | layer_outputs(branch, examples, items)
-    labels, classes = results.dataset.labels[items], results.dataset.task.classes
-    return {name: scatter_by_class(embedded(values), labels, classes) for name, values in layers.items()}
+    maps = {name: labelled_maps(embedded(values), results.dataset, items) for name, values in layers.items()}
+    return {name: next(iter(own.values())) for name, own in maps.items()}

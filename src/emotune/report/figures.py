@@ -70,7 +70,7 @@ def plot(draw: Callable[Concatenate[Any, P], None]) -> Callable[P, Plot]:
 
 
 @plot
-def learning_curves(axes: Any, curves: Sequence[Curve], measure: str) -> None:
+def learning_curves(axes: Any, curves: Sequence[Curve], measure: str, metric: str) -> None:
     """A faint line for each fit under their mean, against the epoch or the regularisation."""
     against = "c" if "c" in curves[0][0] else "epoch"
     for part, colour in COLOURS.items():
@@ -85,7 +85,7 @@ def learning_curves(axes: Any, curves: Sequence[Curve], measure: str) -> None:
             )
             shared = min(map(len, lines))
             axes.plot(*np.mean([line[:shared] for line in lines], 0).T, ".-", color=colour, label=part, markersize=4)
-    axes.set(xlabel="epoch", ylabel=MEASURES[measure])
+    axes.set(xlabel="epoch", ylabel="CCC" if (measure, metric) == ("score", "ccc") else MEASURES[measure])
     if against == "c":
         axes.set(xscale="log", xlabel="C (less regularisation to the right)")
         axes.xaxis.set_major_formatter("{x:g}")
@@ -103,7 +103,7 @@ def reliability(axes: Any, bins: np.ndarray) -> None:
 
 
 @plot
-def best_so_far(axes: Any, rows: Sequence[Mapping[str, Any]], workers: int) -> None:
+def best_so_far(axes: Any, rows: Sequence[Mapping[str, Any]], workers: int, metric: str) -> None:
     ends = np.cumsum([row["seconds"] for row in rows]) / workers
     values = np.array([row["value"] for row in rows], float)
     is_complete = np.array([row["state"] == "complete" for row in rows])
@@ -117,7 +117,7 @@ def best_so_far(axes: Any, rows: Sequence[Mapping[str, Any]], workers: int) -> N
         linewidth=1,
         label="best so far",
     )
-    axes.set(xlabel=f"seconds of training on {workers} worker(s)", ylabel="validation UAR")
+    axes.set(xlabel=f"seconds of training on {workers} worker(s)", ylabel=f"validation {metric.upper()}")
     axes.legend(loc="lower right", frameon=True)
 
 
@@ -156,14 +156,16 @@ def confusion(axes: Any, counts: np.ndarray, classes: Sequence[str]) -> None:
 
 
 @plot
-def group_intervals(axes: Any, groups: Mapping[str, Mapping[str, Any]], overall: float) -> None:
+def group_intervals(axes: Any, groups: Mapping[str, Mapping[str, Any]], overall: float, metric: str) -> None:
     rows = {f"{c[:MAX_NAME]}: {value[:MAX_NAME]}": own for c, values in groups.items() for value, own in values.items()}
     axes.figure.set_size_inches(3.4, 0.9 + 0.22 * len(rows))
-    axes.axvline(100 * overall, color=COLOURS["train"], linestyle="--", linewidth=1)
-    axes.hlines(range(len(rows)), *100 * np.array([own["uar_ci"] for own in rows.values()]).T, COLOURS["validation"])
-    axes.plot([100 * own["uar"] for own in rows.values()], range(len(rows)), "o", color=COLOURS["validation"], ms=4)
+    scale, title = (100, "UAR (%)") if metric == "uar" else (1, "CCC")
+    axes.axvline(scale * overall, color=COLOURS["train"], linestyle="--", linewidth=1)
+    ends = scale * np.array([own[f"{metric}_ci"] for own in rows.values()])
+    axes.hlines(range(len(rows)), *ends.T, COLOURS["validation"])
+    axes.plot([scale * own[metric] for own in rows.values()], range(len(rows)), "o", color=COLOURS["validation"], ms=4)
     axes.set_yticks(range(len(rows)), list(rows))
-    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="UAR (%), with its 95% interval")
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"{title}, with its 95% interval")
 
 
 @plot

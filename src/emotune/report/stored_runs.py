@@ -16,6 +16,7 @@ from emotune.corpora.speakers import speaker_key
 from emotune.errors import UserError
 from emotune.inference.migrations import migrated_config
 from emotune.report.run_folder import METRICS, SWEEP_NAME
+from emotune.report.summary import metric_of
 from emotune.settings import flattened
 
 SIGNS_OF_A_RUN = {METRICS, "predictions.csv", "trials.csv", ".lock", SWEEP_NAME}
@@ -26,7 +27,8 @@ class ScoredItem(NamedTuple):
     """The text or the file's name, since a corpus may lie elsewhere on another machine."""
     start: str | None
     speaker: str | None
-    label: str
+    labels: tuple[str, ...]
+    """Its class, or its rating for each target."""
     repeat: int
 
 
@@ -42,9 +44,9 @@ class StoredRun:
     def at(cls, folder: Path) -> "StoredRun":
         try:
             metrics = json.loads((folder / METRICS).read_bytes())
-            if "uar" not in metrics["test"] or "protocol" not in metrics:
+            if metric_of(metrics) not in metrics["test"] or "protocol" not in metrics:
                 raise ValueError
-            return cls(folder, metrics, _predictions(folder), _settings(folder))
+            return cls(folder, metrics, _predictions(folder, metrics["data"].get("targets", [])), _settings(folder))
         except (OSError, ValueError, KeyError, TypeError, csv.Error):
             raise UserError(f"{folder} is not a finished run: it needs {METRICS} and predictions.csv.") from None
 
@@ -64,15 +66,17 @@ def run_folders(root: Path) -> Iterator[Path]:
             yield Path(folder)
 
 
-def _predictions(folder: Path) -> dict[ScoredItem, dict[str, str]]:
+def _predictions(folder: Path, targets: list[str]) -> dict[ScoredItem, dict[str, str]]:
     rows, seen = {}, Counter[tuple[Any, ...]]()
     with (folder / "predictions.csv").open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file):
             name = Path(row["path"]).name if row.get("path") else row["text"]
-            key = name, row.get("start"), speaker_key(row["speaker"]), row["label"]
+            labels = tuple(f"{target}={row[target]}" for target in sorted(targets)) or (row["label"],)
+            key = name, row.get("start"), speaker_key(row["speaker"]), labels
             rows[ScoredItem(*key, seen[key])] = row
             seen[key] += 1
-    if not rows or not all(row["predicted"] for row in rows.values()):
+    answers = [f"predicted_{target}" for target in targets] or ["predicted"]
+    if not rows or not all(row[answer] for row in rows.values() for answer in answers):
         raise ValueError
     return rows
 

@@ -3,8 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from emotune.report import rater_text, rating_text
+from emotune.tasks.scores import shown
+
 Metrics = dict[str, Any]
-PRINTED_COLUMNS = 6
+PRINTED_COLUMNS, LINE, NAME = 6, 120, 32
+UNITS = {"uar": "points of UAR", "ccc": "of CCC"}
 LOOPS = {"stacked": "the stacked loop", "trainer": "Lightning's Trainer"}
 
 
@@ -12,8 +16,25 @@ def percent(value: float) -> str:
     return f"{100 * value:.1f}%"
 
 
+def metric_of(metrics: Metrics) -> str:
+    """The name of a run's headline."""
+    return "ccc" if "ccc" in metrics["test"] else "uar"
+
+
+def score(scores: Metrics) -> str:
+    """The headline among these."""
+    metric = metric_of({"test": scores})
+    return shown(metric, scores[metric])
+
+
 def interval(scores: Metrics) -> str:
-    return " to ".join(map(percent, scores["uar_ci"]))
+    metric = metric_of({"test": scores})
+    return " to ".join(shown(metric, end) for end in scores[f"{metric}_ci"])
+
+
+def change(metric: str, value: float) -> str:
+    """UAR changes by points."""
+    return f"{100 * value:+.1f}" if metric == "uar" else f"{value:+.3f}"
 
 
 def protocol(metrics: Metrics) -> str:
@@ -35,27 +56,34 @@ def tuning_verdict(metrics: Metrics) -> str:
         return ""
     if search["kept_default"]:
         return "Tuning did not help: no trial clearly beat the default, so the default was kept."
-    gain, low, high = (100 * value for value in (search["gain"], *search["gain_ci"]))
+    metric, (low, high) = metric_of(metrics), search["gain_ci"]
     verdict = "helped" if low > 0 else "hurt" if high < 0 else "made no clear difference"
+    default = shown(metric, search[f"default_test_{metric}"])
     return (
-        f"Tuning {verdict}: {gain:+.1f} points of UAR against the first trial's {percent(search['default_test_uar'])} "
-        f"on the same test items (paired 95% interval {low:+.1f} to {high:+.1f})."
+        f"Tuning {verdict}: {change(metric, search['gain'])} {UNITS[metric]} against the first trial's "
+        f"{default} on the same test items "
+        f"(paired 95% interval {change(metric, low)} to {change(metric, high)})."
     )
 
 
 def headline(metrics: Metrics) -> str:
     test = metrics["test"]
+    verdict = rating_text.verdict(test) if metric_of(metrics) == "ccc" else _class_verdict(metrics)
+    tested = f"It was tested on {test['items']:,} items, using {protocol(metrics)}."
+    return f"{tuning_verdict(metrics)} {verdict} {tested}".lstrip()
+
+
+def _class_verdict(metrics: Metrics) -> str:
+    test = metrics["test"]
     subject = "Against proxy labels only, the model" if metrics["protocol"]["labels"] == "proxy" else "The model"
     return (
-        f"{tuning_verdict(metrics)} {subject} recognises {percent(test['uar'])} of each class on average "
-        f"(UAR; 95% interval {interval(test)}, "
-        f"over {test['uar_ci_over']}). The majority class alone scores {percent(test['majority']['uar'])}. "
-        f"It was tested on {test['items']:,} items, using {protocol(metrics)}."
-    ).lstrip()
+        f"{subject} recognises {percent(test['uar'])} of each class on average (UAR; 95% interval {interval(test)}, "
+        f"over {test['uar_ci_over']}). The majority class alone scores {percent(test['majority']['uar'])}."
+    )
 
 
 def cautions(metrics: Metrics) -> list[str]:
-    how = metrics["protocol"]
+    how, metric = metrics["protocol"], metric_of(metrics)
     notes = {
         "The data is synthetic. These figures show that the pipeline works, not how it does on people.": how[
             "synthetic"
@@ -77,14 +105,14 @@ def cautions(metrics: Metrics) -> list[str]:
         f"{metrics['data']['skipped']} bad items were left out; see skipped.csv.": metrics["data"]["skipped"],
     }
     gaps = [
-        f"Where {gap['column']} is {gap['value']}, UAR is {percent(gap['uar'])} against {percent(gap['others_uar'])} "
-        "elsewhere. Chance does not explain that gap."
+        f"Where {gap['column']} is {gap['value']}, {metric.upper()} is {shown(metric, gap[metric])} against "
+        f"{shown(metric, gap['others_' + metric])} elsewhere. Chance does not explain that gap."
         for gap in metrics["gaps"]
     ]
     if (centring := metrics.get("search", {}).get("per_speaker_gain")) is not None:
         gaps.append(
-            f"per_speaker=true would change the validation UAR by {100 * centring:+.1f} points. It needs several clips "
-            "of each new speaker, so it was left off."
+            f"per_speaker=true would change the validation score by {change(metric, centring)} {UNITS[metric]}. It "
+            "needs several clips of each new speaker, so it was left off."
         )
     findings = [finding["message"] for finding in metrics["findings"]]
     return [*(note for note, applies in notes.items() if applies), *metrics["notes"], *findings, *gaps]
@@ -98,6 +126,8 @@ def shown_stress(metrics: Metrics) -> Metrics:
 
 def score_table(metrics: Metrics) -> list[list[str]]:
     """A header and its rows."""
+    if metric_of(metrics) == "ccc":
+        return rating_text.score_table(metrics["test"])
     stages = {"test": metrics["test"]}
     if (stress := shown_stress(metrics)) and metrics["data"]["classes"] != ["non_stress", "stress"]:
         stages[f"stress ({stress['labels']})"] = stress
@@ -125,13 +155,30 @@ def print_table(rows: list[list[str]]) -> None:
     console.print(table)
 
 
+def _by_group(metric: str, column: str, values: Metrics) -> str:
+    """Where all the groups would not fit on a line, the lowest and the highest."""
+
+    def cut(name: str) -> str:
+        return name if len(name) <= NAME else f"{name[: NAME - 3]}..."
+
+    opening = f"{metric.upper()} by {cut(column)}: "
+    if len(line := opening + ", ".join(f"{value} {score(own)}" for value, own in values.items())) <= LINE:
+        return line
+    low, *_, high = sorted(values, key=lambda value: values[value][metric])
+    return f"{opening}from {score(values[low])} ({cut(low)}) to {score(values[high])} ({cut(high)})"
+
+
 def print_summary(metrics: Metrics, folder: Path) -> None:
+    metric = metric_of(metrics)
     print(f"\n{metrics['run']['data']}, scenario {metrics['data']['scenario']}: {protocol(metrics)}", flush=True)
     print_table(score_table(metrics))
     for column, values in list(metrics["groups"].items())[:PRINTED_COLUMNS]:
-        print(f"UAR by {column}: " + ", ".join(f"{value} {percent(own['uar'])}" for value, own in values.items()))
+        print(_by_group(metric, column, values))
     if robustness := metrics.get("robustness"):
-        print("UAR on a sample, with simulated damage: " + ", ".join(f"{k} {v:.0%}" for k, v in robustness.items()))
+        scores = (f"{name} {own:.0%}" if metric == "uar" else f"{name} {own:.2f}" for name, own in robustness.items())
+        print(f"{metric.upper()} on a sample, with simulated damage: {', '.join(scores)}")
+    if "raters" in metrics:
+        print(*rater_text.sentences(metrics["raters"]), sep="\n")
     if verdict := tuning_verdict(metrics):
         print(verdict)
     for note in cautions(metrics):

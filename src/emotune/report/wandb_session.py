@@ -52,13 +52,13 @@ class WandbSession(TrackingSession):
             for point in record.curve:
                 run.log(point | means.get(point.get("epoch", -1), {}))
             run.summary.update(without_private(record.summary))
-            if rows := record.predictions:
+            if (rows := record.predictions) and "test.uar" in record.summary:
                 names, codes = np.unique([(row["label"], row["predicted"]) for row in rows], return_inverse=True)
                 true, predicted = codes.reshape(-1, 2).T.tolist()
                 run.log({"confusion_matrix": self.wandb.plot.confusion_matrix(None, true, predicted, names.tolist())})
-                if self.log_rows:
-                    cells = [list(map(str, row.values())) for row in rows]
-                    run.log({"predictions": self.wandb.Table(list(rows[0]), cells)})
+            if rows and self.log_rows:
+                cells = [list(map(str, row.values())) for row in rows]
+                run.log({"predictions": self.wandb.Table(list(rows[0]), cells)})
 
     def close(self) -> None:
         try:

@@ -22,8 +22,6 @@ class Calibration(Settings, frozen=True):
         exponentials = np.exp(combined - combined.max(1, keepdims=True))
         return exponentials / exponentials.sum(1, keepdims=True)
 
-    probabilities = estimates
-
 
 class RatingCalibration(Settings, frozen=True):
     weights: tuple[tuple[float, ...], ...]

@@ -41,9 +41,10 @@ class Classification(Task, frozen=True):
         shares = labels if labels.ndim == 2 else np.eye(self.outputs)[labels]
         return shares * (1 - smoothing) + smoothing / self.outputs
 
-    def weights(self, labels: np.ndarray, balance: float) -> np.ndarray:
-        weights = np.bincount(labels)[labels] ** -float(balance)
-        return weights * len(labels) / max(weights.sum(), 1e-12)
+    def weights(self, labels: np.ndarray, balance: float, worth: np.ndarray | None = None) -> np.ndarray:
+        worth = super().weights(labels, balance, worth)
+        weights = worth * np.bincount(labels, worth)[labels] ** -float(balance)
+        return weights * worth.sum() / max(weights.sum(), 1e-12)
 
     def strata(self, labels: np.ndarray) -> np.ndarray:
         return labels

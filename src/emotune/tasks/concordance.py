@@ -49,6 +49,18 @@ def known_deviation(values: np.ndarray) -> np.ndarray:
     return np.sqrt(known_mean((values - known_mean(values, 0)) ** 2, 0))
 
 
+def explained_share(ratings: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Of each target's variance, what lies between the groups beyond chance (the adjusted R squared)."""
+    shares = np.zeros(ratings.shape[1])
+    for target, column in enumerate(ratings.T):
+        known = column[is_known := ~np.isnan(column)]
+        _, group_of, sizes = np.unique(groups[is_known], return_inverse=True, return_counts=True)
+        if len(known) > len(sizes) and np.ptp(known):
+            within = np.square(known - (np.bincount(group_of, known) / sizes)[group_of]).sum()
+            shares[target] = 1 - within / (len(known) - len(sizes)) / known.var(ddof=1)
+    return shares
+
+
 def ccc(ratings: np.ndarray, estimates: np.ndarray) -> float:
     """The mean over the targets."""
     return float(known_mean(RatingScores.of(ratings, estimates).ccc))

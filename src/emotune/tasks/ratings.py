@@ -15,6 +15,8 @@ from emotune.tasks.losses import RATING_LOSSES, Loss
 from emotune.tasks.task import Task
 
 COVERAGE = 0.9
+PREFIXES = ("predicted", "low", "high")
+"""Of the columns for a target's estimate and for the ends of its range."""
 
 
 class Range(NamedTuple):
@@ -111,6 +113,6 @@ class Ratings(Task, frozen=True):
     def columns(self, estimates: np.ndarray) -> dict[str, list[Any]]:
         columns = {}
         for name, own, (margin, lowest, highest) in zip(self.rated, estimates.T, self.ranges, strict=True):
-            for prefix, shift in (("predicted", 0), ("low", -margin), ("high", margin)):
+            for prefix, shift in zip(PREFIXES, (0, -margin, margin), strict=True):
                 columns[f"{prefix}_{name}"] = (own + shift).clip(lowest, highest).tolist()
         return columns

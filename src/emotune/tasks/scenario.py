@@ -19,7 +19,7 @@ STRESSFUL = ("anger", "fear", "sad")
 
 class Scenario(Settings, frozen=True):
     name: str
-    target: Literal["emotion", "stress", "word"]
+    target: Literal["emotion", "stress", "word", "ratings"]
     classes: tuple[Label, ...] | None
     """Keep only these labels. None keeps all."""
     positive: Label | None
@@ -28,6 +28,16 @@ class Scenario(Settings, frozen=True):
     """The classes whose probabilities add up to the stress score."""
     stress_proxy: tuple[Label, ...]
     """The emotions that count as stress when the data has no stress labels."""
+    targets: tuple[str, ...] | None = None
+    """The columns of ratings. None finds them."""
+    votes: Literal["shares", "majority"] = "shares"
+    """What classes are trained on, where raters voted."""
+
+    def __post_init__(self) -> None:
+        if self.target == "ratings" and (self.classes or self.positive is not None):
+            raise UserError("scenario=ratings has no classes. Leave out scenario.classes and scenario.positive.")
+        if self.target != "ratings" and self.targets is not None and self.name not in ("default", "auto"):
+            raise UserError(f"scenario.targets names ratings, but scenario={self.name} has classes. Remove one.")
 
     def spelt(self, label: Label) -> str:
         return (as_written if self.target == "word" else canonical)(str(label))
@@ -39,10 +49,17 @@ class Scenario(Settings, frozen=True):
             return STRESS if self.stress_of(item) else NON_STRESS
         if self.positive is not None:
             positive = self.spelt(self.positive)
-            return positive if positive in labels else f"non_{positive}"
+            votes = [vote.label == positive for vote in item.votes if vote.label]
+            return positive if _most(votes, positive in labels) else f"non_{positive}"
         if len(labels) > 1 or (self.classes and item.label not in map(self.spelt, self.classes)):
             return None
         return item.label
+
+    def votes_of(self, item: Item) -> list[str]:
+        """Each rater's class. A vote for a label that takes no part stays that label."""
+        if self.target == "stress":
+            return [STRESS if is_stress else NON_STRESS for is_stress in self._stress_votes(item)]
+        return [self.class_of(vote) or vote.label for vote in item.votes if vote.label]
 
     def given_stress(self, item: Item) -> bool | None:
         if item.stress is None and (self.target == "stress" or item.label in (STRESS, NON_STRESS)):
@@ -57,11 +74,13 @@ class Scenario(Settings, frozen=True):
     def stress_of(self, item: Item) -> bool:
         """The given stress label, or else the proxy."""
         given = self.given_stress(item)
-        return (
-            any(label in map(self.spelt, self.stress_proxy) for label in (item.label, *item.other_labels))
-            if given is None
-            else given
-        )
+        if given is None:
+            given = any(label in map(self.spelt, self.stress_proxy) for label in (item.label, *item.other_labels))
+        return _most(self._stress_votes(item), given)
+
+    def _stress_votes(self, item: Item) -> list[bool]:
+        has_given = item.stress is not None
+        return [self.stress_of(vote) for vote in item.votes if (vote.stress is not None if has_given else vote.label)]
 
     def stress_rule(self, classes: Sequence[str]) -> StressRule | None:
         if self.target == "word" or self._unplaced(classes):
@@ -102,3 +121,7 @@ class Scenario(Settings, frozen=True):
             f"scenario={self.name} finds only one class or none ({', '.join(classes)}) among the labels: {found}. "
             "Add data for a second class, or choose another scenario."
         )
+
+
+def _most(votes: Sequence[bool], in_a_tie: bool) -> bool:
+    return in_a_tie if 2 * sum(votes) == len(votes) else 2 * sum(votes) > len(votes)

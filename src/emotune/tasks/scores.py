@@ -11,6 +11,11 @@ BASELINES = ("0", "no", "false", "neutral", "calm")
 CALIBRATION_BINS = 10
 
 
+def shown(metric: str, value: float) -> str:
+    """A headline as it is written: UAR in percent, and CCC as a coefficient."""
+    return f"{value:.1%}" if metric == "uar" else f"{value:.3f}"
+
+
 def uar(labels: np.ndarray, predicted: np.ndarray) -> float:
     """Mean recall of the classes that occur. Searches call this too often to bear scikit-learn's checks."""
     counts = np.bincount(labels)

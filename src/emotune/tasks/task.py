@@ -45,9 +45,9 @@ class Task(Settings, frozen=True):
         """From logits and targets to each example's loss."""
         raise NotImplementedError
 
-    def weights(self, labels: np.ndarray, balance: float) -> np.ndarray:
-        """One for each item, with a mean of 1."""
-        return np.ones(len(labels))
+    def weights(self, labels: np.ndarray, balance: float, worth: np.ndarray | None = None) -> np.ndarray:
+        """One for each item. They add up to the items' `worth`, which is 1 each unless it is given."""
+        return np.ones(len(labels)) if worth is None else worth
 
     def strata(self, labels: np.ndarray) -> np.ndarray:
         """A number for each item. A sample of the items keeps each number's share."""

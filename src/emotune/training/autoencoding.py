@@ -100,7 +100,7 @@ def train_autoencoder(settings: AutoencoderSettings, setup: TrainingSetup, fold:
         module=None,
     )
     blank = np.zeros(len(setup.labels))
-    unlabelled = replace(setup, labels=blank, vote_shares=None, task=Reconstruction(), settings=training)
+    unlabelled = replace(setup, labels=blank, vote_shares=None, is_added=None, task=Reconstruction(), settings=training)
     try:
         (fit,) = fit_networks(Pretraining(settings), unlabelled, [fold], None)
     except Diverged:

@@ -30,12 +30,11 @@ class Batches:
         self.setup, self.examples, self.folds = setup, setup.examples, folds
         self.smoothing = model.label_smoothing
         self.mixup = model.mixup if setup.examples.layout.kind == "vector" else 0
-        self.labels = setup.labels[setup.examples.item]
-        self.size = min(setup.settings.batches.batch_size, len(self.labels))
+        self.size = min(setup.settings.batches.batch_size, len(setup.examples.item))
         self.rows = [setup.examples.rows_of(fold.train, training=True) for fold in folds]
-        self.weights = np.ones((len(folds), len(self.labels)))
+        self.weights = np.ones((len(folds), len(setup.examples.item)))
         for own, rows in zip(self.weights, self.rows, strict=True):
-            own[rows] = setup.weights(self.labels[rows])
+            own[rows] = setup.training_weights(setup.examples.item[rows])
 
     def training(self, epoch: int, running: np.ndarray) -> "Epoch":
         """A member's batches follow from its fold and the epoch alone. Smaller folds run out first."""

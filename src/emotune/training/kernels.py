@@ -33,7 +33,7 @@ def _validated(
     examples, cs = setup.examples, model.candidates(setup.examples.layout)
     train = np.flatnonzero(np.isin(examples.item[rows], fold.train))
     trained = examples.item[rows[train]]
-    weights = setup.weights(setup.labels[trained])
+    weights = setup.training_weights(trained)
     solutions = ridge_path(kernel[np.ix_(train, train)], setup.targets(trained), weights, cs)
 
     def logits(items: np.ndarray) -> list[np.ndarray]:

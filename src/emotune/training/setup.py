@@ -12,7 +12,7 @@ from emotune.cache import Cache, fingerprint
 from emotune.errors import UserError
 from emotune.features.examples import Examples
 from emotune.models.model import State
-from emotune.settings import Count, NonNegative, Settings, Share, describe
+from emotune.settings import Count, NonNegative, Positive, Settings, Share, describe
 from emotune.tasks.task import Task
 from emotune.training.components import Component, names_own_code
 from emotune.training.loggers import Loggers
@@ -37,6 +37,8 @@ class TrainerSettings(Settings, frozen=True):
     members: Count
     """Networks in the ensemble. Each is validated on another fold of the development data."""
     checkpoint_seconds: NonNegative
+    also_weight: Positive | None = None
+    """How much an item of an added corpus counts. None is 1."""
 
 
 class BatchSettings(Settings, frozen=True):
@@ -97,6 +99,8 @@ class TrainingSetup:
     seed: int = 0
     vote_shares: np.ndarray | None = None
     """(items, classes). They are trained on in place of the labels, which are still what is scored."""
+    is_added: np.ndarray | None = None
+    """Which items are of an added corpus."""
 
     @property
     def uses_trainer(self) -> bool:
@@ -104,13 +108,24 @@ class TrainingSetup:
 
     def identity(self, model: Settings) -> str:
         kinds = describe(model), describe(self.settings.optimizer)
-        return fingerprint(self.examples.fingerprint, self.labels, self.vote_shares, kinds, to_builtins(self.settings))
+        return fingerprint(
+            self.examples.fingerprint, self.labels, self.vote_shares, self.is_added, kinds, to_builtins(self.settings)
+        )
 
     def targets(self, items: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
         return self.task.targets((self.labels if self.vote_shares is None else self.vote_shares)[items], smoothing)
 
     def weights(self, labels: np.ndarray) -> np.ndarray:
         return self.task.weights(labels, self.settings.trainer.balance)
+
+    def training_weights(self, items: np.ndarray, absent: np.ndarray | None = None) -> np.ndarray:
+        """For these items, and then for a blank row of each `absent` label."""
+        trainer, labels = self.settings.trainer, self.labels[items]
+        labels = labels if absent is None else np.concatenate([labels, absent])
+        worth = np.ones(len(labels))
+        if self.is_added is not None:
+            worth[np.flatnonzero(self.is_added[items])] = trainer.also_weight or 1
+        return self.task.weights(labels, trainer.balance, worth)
 
     def score(self, items: np.ndarray, logits: np.ndarray) -> float:
         return self.task.score(self.labels[items], logits, self.settings.trainer.balance)

@@ -36,14 +36,14 @@ def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
 
     examples = setup.examples
     rows = training_rows(model, examples, fold.train, fold.seed)
-    labels, targets = setup.labels[examples.item[rows]], setup.targets(examples.item[rows])
+    targets = setup.targets(trained := examples.item[rows])
     if not len(rows):
         raise UserError("A training fold has no transcript. Add more, or choose a model that reads only speech.")
     preprocessor = model.preprocessor(examples.layout)
     preprocessor.fit(examples, rows)
     matrix, fixed = design_matrix(preprocessor, examples, rows)
-    if len(absent := setup.task.missing(labels)):  # no clip of theirs has a transcript
-        matrix, labels = with_blank_rows(matrix, len(absent)), np.concatenate([labels, absent])
+    if len(absent := setup.task.missing(setup.labels[trained])):  # no clip of theirs has a transcript
+        matrix = with_blank_rows(matrix, len(absent))
         targets = np.concatenate([targets, setup.task.targets(absent)])
     cs = [fold.choice["c"]] if fold.choice else model.candidates(examples.layout)
     # A weak end of the path may not converge; validation judges it. Settings and features were checked long before.
@@ -51,7 +51,7 @@ def _fit(model: SolvedModel, setup: TrainingSetup, fold: TrainingFold) -> Fit:
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         config_context(assume_finite=True, skip_parameter_validation=True),
     ):
-        path = _solved(model, setup, matrix, targets, setup.weights(labels), cs)
+        path = _solved(model, setup, matrix, targets, setup.training_weights(trained, absent), cs)
     network = Network(model, examples.layout, len(cs) * setup.task.outputs, preprocessor)
     network.take(network.state_dict() | {f"body.{name}": value for name, value in (path | fixed).items()})
     if not len(fold.validation):

@@ -8,10 +8,13 @@ import numpy as np
 
 from emotune.corpora.item import Item
 from emotune.dataset.dataset import Dataset
+from emotune.tasks.concordance import explained_share
 
 IMBALANCE, FEW_ITEMS = 5, 10
 # Of the labels' entropy, the share that the speaker explains beyond chance.
 TIED_TO_SPEAKERS = 0.25
+# Of a rating's variance, the share that lies between speakers; of the items, the share that has its commonest value.
+RATED_BY_SPEAKER, ONE_RATING = 0.5, 0.8
 CLIPPED_SAMPLES, CLIPPED_ITEMS = 0.005, 0.02
 
 
@@ -34,7 +37,7 @@ def duplicates(items: Sequence[Item], twins: np.ndarray) -> Iterator[Finding]:
         groups[twins[index]].append(items[index])
     by_kind = defaultdict(list)
     for copies in groups.values():
-        speakers, labels = ({getattr(item, name) for item in copies} for name in ("speaker_key", "label"))
+        speakers, labels = {item.speaker_key for item in copies}, {(item.label, item.ratings) for item in copies}
         by_kind[len(speakers) > 1, len(labels) > 1].append(copies)
     for (across_speakers, across_labels), found in sorted(by_kind.items(), reverse=True):
         differing = " and ".join(["speakers"] * across_speakers + ["labels"] * across_labels)
@@ -70,11 +73,28 @@ def speaker_label(dataset: Dataset) -> Iterator[Finding]:
 
 
 def imbalance(dataset: Dataset) -> Iterator[Finding]:
-    counts = Counter(dataset.task.classes[label] for label in dataset.labels[dataset.labelled])
+    counts = Counter(dataset.task.names[label] for label in dataset.labels[dataset.labelled])
     (commonest, most), *_, (rarest, least) = counts.most_common()
     if rare := [name for name, count in counts.items() if count < max(FEW_ITEMS, most / IMBALANCE)]:
         message = f"{rarest} has only {least:,} items" + f", against {most:,} of {commonest}" * (most > 2 * least)
         yield Finding("imbalance", f"{message}. A rare class's recall is uncertain, and accuracy hides it.", rare)
+
+
+def speaker_rating(dataset: Dataset) -> Iterator[Finding]:
+    speakers = np.array([speaker or "" for speaker in dataset.splitter.speakers])
+    shares = explained_share(dataset.labels[speakers != ""], speakers[speakers != ""])
+    for name, share in zip(dataset.task.names, shares, strict=True):
+        if share > RATED_BY_SPEAKER:
+            message = f"Ratings are tied to speakers: who speaks explains {share:.0%} of the variance of {name}."
+            yield Finding("speaker_label", f"{message} A model may learn voices instead.", [name])
+
+
+def lopsided_ratings(dataset: Dataset) -> Iterator[Finding]:
+    for name, ratings in zip(dataset.task.names, dataset.labels.T, strict=True):
+        values, counts = np.unique(ratings[~np.isnan(ratings)], return_counts=True)
+        if (share := counts.max() / counts.sum()) > ONE_RATING:
+            message = f"{share:.0%} of the ratings of {name} are {values[counts.argmax()]:g}."
+            yield Finding("imbalance", f"{message} Its scores rest on the few others.", [name])
 
 
 def recording_faults(dataset: Dataset) -> Iterator[Finding]:
@@ -91,4 +111,5 @@ def recording_faults(dataset: Dataset) -> Iterator[Finding]:
 
 def cheap_findings(dataset: Dataset) -> list[Finding]:
     """All but the copies, which `emotune check` also seeks among the bad items."""
-    return [*speaker_label(dataset), *imbalance(dataset), *recording_faults(dataset)]
+    of_labels = (speaker_label, imbalance) if dataset.task.chooses else (speaker_rating, lopsided_ratings)
+    return [finding for check in (*of_labels, recording_faults) for finding in check(dataset)]
