@@ -22,6 +22,7 @@ Searches one model's hyperparameters, then tests the winner. It takes all of tra
 hparams_search=NAME  rf (default), bayes, tpe or random
 search.trials=N      default: 100
 search.minutes=N     end sooner, so that the whole command takes this long
+search.nested=true   a search for each test fold, at six times the cost
 search.workers=N     default: one for each core
 KEY=VALUE            pin a key of the space
 'KEY=interval(A,B)'  search a key, or change its range; A,B,C lists choices
