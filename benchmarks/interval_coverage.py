@@ -157,7 +157,9 @@ def tested(*overrides):
     dataset = load_dataset(experiment.data, run_settings(config).workspace)
     folds = evaluate(dataset, experiment, dataset.folds, Runtime(workers=1))
     results = Results(dataset, experiment, folds, folds[0].classifier)
-    return results.answers, results.answers_for(folds[0].validation.items, folds[0].validation_probabilities.argmax(1))
+    return results.answers, results.tested.answers_for(
+        folds[0].validation.items, folds[0].validation_estimates.argmax(1)
+    )
 
 
 def resample(random, count, *models):

@@ -38,7 +38,8 @@ COMPANIONS = {
     "*/finetune": WHISPER,
     "*/*wav2vec2": ["features.weights.name={encoders}/speech", "features.layers=[1,2]"],
     "*/*text_encoder": TEXT,
-    "experiment/best_text": TEXT,
+    "experiment/best_text*": TEXT,
+    "experiment/best_ratings": WHISPER,
     "split/[acr]*": ["split.folds=2"],
     "audio/*": ["~augmentation"],
     "model/bilstm_cnn": ["~tuning"],
@@ -96,9 +97,10 @@ def test_it_runs(request, tmp_path, demo, name):
         if mark in "".join(companions):
             companions = [own.replace(mark, str(request.getfixturevalue(fixture))) for own in companions]
     is_search = name.startswith(("space/", "hparams_search/"))
+    rows = [row | {"arousal": len(row["label"])} if name.endswith("ratings") else row for row in demo[::5]]
     metrics = train(
         tmp_path / "run",
-        *manifest(tmp_path / "m.csv", demo[::5]),
+        *manifest(tmp_path / "m.csv", rows),
         *(override.replace("'", "") for override in choosing(name)),
         *companions,
         "trainer.max_epochs=1",

@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(r"(?:python (\w+)\.py|emotune (\w+)) ?(.*)")
 # Setting up is CI's own work. The other commands need a download, a cluster or extending.md's files, and have tests.
 ELSEWHERE = re.compile(
-    r"^(make|pip|export|python3 -m venv|python benchmarks/)|submitit_slurm|=best_|-cd mine|^emotune auto"
+    r"^(make|pip|export|python3 -m venv|python benchmarks/)|submitit_slurm|=best_|-cd mine|^emotune auto|model=finetune"
 )
 SHORTER = {
     "check": ["model=linear", "workers=1"],
