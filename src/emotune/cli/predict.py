@@ -99,7 +99,7 @@ def _write_timelines(
         list(own) for _, own in groupby((row for row in rows if row["is_segment"]), lambda row: row["source"])
     ]
     failed = {row["source"] for row in rows if row["status"] == "unreadable"}
-    stress, inputs = predictor.saved.classifier.task.stress, [item.path for item in items if item.path]
+    task, inputs = predictor.saved.classifier.task, [item.path for item in items if item.path]
     for number, segments in enumerate(recordings, 1):
         source = segments[0]["source"]
         item, stem = items[source], str(output.with_suffix(""))
@@ -107,7 +107,5 @@ def _write_timelines(
         heard_until = 0 if source in failed else item.end or header(item.path).seconds
         timeline = Timeline(segments, item.start or 0, max(heard_until, *(row["end"] for row in segments)))
         timeline.write_textgrid(new_file(f"{stem}.TextGrid", overwrite, inputs))
-        timeline.plot(
-            new_file(f"{stem}.png", overwrite, inputs), item.path.name, predictor.classes, stress and stress.threshold
-        )
+        timeline.plot(new_file(f"{stem}.png", overwrite, inputs), item.path.name, task)
         say(f"Wrote {stem}.TextGrid and {stem}.png")
