@@ -1,6 +1,6 @@
 # @package _global_
 optimizer:
-  lr: 0.0001
+  lr: 0.00005
   schedule: one_cycle
 trainer:
   max_epochs: 2

@@ -8,7 +8,9 @@ from helpers import RATE, experiment, tone
 
 from emotune.errors import UserError
 from emotune.features.examples import Examples
+from emotune.features.feature_set import Layout
 from emotune.models import finetune
+from emotune.models.preprocessors import Scaler
 from emotune.tasks.classification import Classification
 from emotune.training.finetuning import FinetuneModule
 from emotune.training.setup import Runtime, TrainingFold, TrainingSetup
@@ -80,6 +82,30 @@ def test_before_training_it_gives_the_frozen_whisper_s_features(whisper_tiny, mo
     np.testing.assert_allclose(module.body.pooled(*batch), np.concatenate(frozen.compute(CLIPS, RATE)), atol=5e-3)
 
 
+@pytest.mark.parametrize("first", [1, 3])
+@pytest.mark.parametrize(
+    ("features", "folder", "inputs"), [("wav2vec2", "speech", CLIPS), ("text_encoder", "text", TEXTS)]
+)
+def test_the_frozen_states_in_int8_are_those_of_the_same_layer(tiny_encoders, features, folder, inputs, first):
+    def states(precision):
+        chosen = f"features.weights.name='{tiny_encoders / folder}'", f"features.weights.precision={precision}"
+        (branch,) = experiment(
+            "model=finetune", f"features={features}", *chosen, f"features.layers=[{first},3]"
+        ).branches
+        return np.concatenate(branch.inputs.features.pinned().compute(inputs, RATE))
+
+    np.testing.assert_allclose(states("int8"), states("float32"), atol=0.2)
+
+
+def test_frame_dropout_keeps_a_share_of_each_sequence_in_order_and_never_padding():
+    torch.manual_seed(0)
+    frames, lengths = torch.arange(40.0).expand(3, 40)[..., None], torch.tensor([40, 9, 1])
+    thinned, kept = finetune._thinned(frames, lengths, 0.5)
+    assert kept.tolist() == [20, 5, 1] and thinned[0, -1] > 20
+    for own, count, length in zip(thinned[..., 0], kept, lengths, strict=True):
+        assert own[0] == 0 and (own[:count].diff() > 0).all() and own[count - 1] < length
+
+
 def test_activations_that_are_computed_again_give_the_same_gradients(tiny_encoders, monkeypatch):
     def gradients():
         module, batch, _ = started("text_encoder", tiny_encoders / "text", TEXTS, "features.layers=[2,3]")
@@ -113,3 +139,10 @@ def test_what_cannot_be_fine_tuned_is_refused_before_any_work(tmp_path, tiny_enc
     (tmp_path / "model.safetensors").touch()
     with pytest.raises(UserError, match=words):
         experiment("model=finetune", *overrides.format(text=tiny_encoders / "text", other=tmp_path).split())
+
+
+def test_a_column_that_varies_only_by_rounding_is_not_scaled_up():
+    values = np.array([[[1, 1]], [[1 + 1e-7, 1.001]]], np.float32)
+    scaler = Scaler(2)
+    scaler.fit(Examples.pack(Layout("vector", {"both": 2}), list(values), [0, 1]), np.arange(2))
+    assert scaler(torch.from_numpy(values)).flatten().tolist() == pytest.approx([0, -1, 0, 1], abs=1e-3)

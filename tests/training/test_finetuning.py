@@ -117,3 +117,4 @@ def test_a_moved_model_predicts_what_was_evaluated_without_its_encoder(tmp_path,
     moved, evaluated = (tmp_path / "run/model").rename(tmp_path / "moved"), read_rows(tmp_path / "run/predictions.csv")
     emotune("predict", f"model={moved}", f"input={evaluated[1]['path']}", f"output={tmp_path}/one.csv")
     np.testing.assert_allclose(probabilities(read_rows(tmp_path / "one.csv")), probabilities(evaluated[1:2]), atol=1e-4)
+    emotune("export", f"model={moved}", "input=audio")  # which checks itself against prediction

@@ -1,6 +1,7 @@
 """What the frozen layers of an encoder hand to the layers that are fine-tuned."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -53,11 +54,7 @@ class FrozenStates(FeatureSet, frozen=True):
         return [states[0].half().cpu().numpy() for states in self._reader().hidden_states(inputs, rate)]
 
     def _reader(self) -> Encoder:
-        """The encoder whose first layer used is the last frozen one."""
-        encoder = structs.replace(self.encoder, layers=(self.frozen, self.encoder.layers[1]))
-        if not isinstance(encoder, Whisper):
-            return encoder
-        return vars(self).setdefault("whisper", _RawWhisper(**structs.asdict(encoder)))  # it keeps its padding
+        return _from_layer(self.encoder, self.frozen)
 
     def pinned(self) -> Self:
         return structs.replace(self, encoder=self.encoder.pinned())
@@ -91,6 +88,13 @@ def padding_summary(encoder: Whisper, number: int) -> Tensor:
     return encoder._padding_summary[number]
 
 
+@cache
+def _from_layer(encoder: Encoder, first: int) -> Encoder:
+    """Cached, since an encoder keeps its config and its summary of the padding."""
+    fields = structs.asdict(encoder) | {"layers": (first, encoder.layers[1])}
+    return (_RawWhisper if isinstance(encoder, Whisper) else type(encoder))(**fields)
+
+
 class _RawWhisper(Whisper, frozen=True):
     """The states after layer `layers[0]`, not standardised. Any halving comes before the trained layers."""
 
@@ -105,4 +109,4 @@ class _RawWhisper(Whisper, frozen=True):
     def _through(self, clips: list[Tensor], layers: range, stride: int) -> list[Tensor]:
         if not layers:
             return clips
-        return list(self._packed_layers(clips, layers, stride)[-1].split([len(clip) for clip in clips]))
+        return list(self._packed_layers(clips, layers, stride)[-1].split([clip.shape[0] for clip in clips]))

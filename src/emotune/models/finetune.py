@@ -152,16 +152,18 @@ class TopLayers(nn.Module):
         return [*means, (shares[0] @ centred.square() + 1e-8).sqrt()]
 
     def _activation_bytes(self, packing: Packing) -> int:
-        """Roughly, in float32."""
+        """Roughly."""
+        size = 2 if torch.is_autocast_enabled(packing.grid.device.type) else 4
         architecture, (parts, frames) = self.layout.architecture, packing.grid.shape
         row = 12 * self.layout.width + 2 * architecture.inner_width + architecture.heads * frames
-        return 4 * len(self.layers) * parts * frames * row
+        return size * len(self.layers) * parts * frames * row
 
 
 def _thinned(features: Tensor, lengths: Tensor, rate: float) -> tuple[Tensor, Tensor]:
     """Without a random share of each sequence. The frames keep their order, and their states know their places."""
     steps, kept = torch.arange(features.shape[1], device=lengths.device), (lengths * (1 - rate)).ceil().long()
     draws = torch.rand(features.shape[:2], device=lengths.device) + (steps >= lengths[:, None])
+    draws[:, 0] = -1  # a text's first token, which much of the attention rests on
     is_left_out = draws.argsort(1).argsort(1) >= kept[:, None]
     order = is_left_out.byte().argsort(dim=1, stable=True)[:, : int(kept.max())]
     return features[torch.arange(len(lengths))[:, None], order], kept

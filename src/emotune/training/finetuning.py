@@ -9,10 +9,13 @@ from pytorch_lightning import Trainer
 from torch import Tensor
 
 from emotune.features.architecture import layer_weights
+from emotune.features.examples import Examples
+from emotune.features.feature_set import Layout
 from emotune.features.frozen_states import padding_summary
 from emotune.models.finetune import Finetune, TopLayers
 from emotune.models.model import State
 from emotune.models.network import STEPS_PER_BATCH
+from emotune.terminal import say
 from emotune.training.module import NetworkModule
 from emotune.training.setup import TrainingFold, TrainingSetup
 
@@ -51,8 +54,10 @@ class FinetuneModule(NetworkModule):
     def parameter_groups(self) -> list[dict[str, Any]]:
         rates = {layer: self.lr * self.model.layer_decay**depth for depth, layer in enumerate(self.body.layers[::-1])}
         rates[self.body.head] = self.model.head_lr
-        groups = [{"params": list(part.parameters()), "lr": rate} for part, rate in rates.items()]
-        return [group | {"params": [p for p in group["params"] if p.requires_grad]} for group in groups]  # type: ignore[attr-defined]
+        return [
+            {"params": [weights for weights in part.parameters() if weights.requires_grad], "lr": rate}
+            for part, rate in rates.items()
+        ]
 
     def start(self, trainer: Trainer) -> None:
         """Solves a linear probe as the head. A random one would send noise down and spoil the pretrained layers."""
@@ -62,9 +67,8 @@ class FinetuneModule(NetworkModule):
         device = trainer.strategy.root_device
         with torch.no_grad(), trainer.precision_plugin.forward_context():
             pooled = self._pooled(rows, device)
-        deviation = pooled.std(0, correction=0)
-        body.scaler.mean.copy_(pooled.mean(0))
-        body.scaler.scale.copy_((deviation > 1e-6) / deviation.clamp(min=1e-6))
+        layout, places = Layout("vector", {"pooled": body.scaler.width}), range(len(rows))
+        body.scaler.fit(Examples.pack(layout, list(pooled[:, None].cpu().numpy()), places), np.array(places))
         items = setup.examples.item[rows]
         targets, weights = setup.targets(items, self.model.label_smoothing), setup.weights(setup.labels[items])
         self._solve_head(body.scaled(pooled), *(torch.from_numpy(own).to(pooled) for own in (targets, weights)))
@@ -95,6 +99,13 @@ class FinetuneModule(NetworkModule):
 
         solver.step(objective)
         solver.zero_grad()
+
+    def on_train_epoch_end(self) -> None:
+        """An epoch can take minutes, so each is reported, except in a search's trials."""
+        setup, trainer = self.training_setup, self.trainer
+        if setup.runtime.loggers and trainer.is_global_zero:
+            values = ", ".join(f"{name} {value:.3f}" for name, value in sorted(trainer.callback_metrics.items()))
+            say(f"{self.folds[0].name}, epoch {self.current_epoch + 1} of {trainer.max_epochs}: {values}")
 
     def portable(self, state: State) -> State:
         """With the adapters merged, so that prediction needs no peft and costs no more."""
