@@ -40,7 +40,8 @@ class Scaler(Preprocessor):
         mean = sum(examples.values[block].sum(0, np.float64) for block in blocks) / len(steps)
         deviation = np.sqrt(sum(np.square(examples.values[block] - mean).sum(0) for block in blocks) / len(steps))
         self.mean.copy_(torch.as_tensor(mean))
-        self.scale.copy_(torch.as_tensor((deviation > 1e-8) / deviation.clip(1e-8)))
+        varies = deviation > 1e-8 + 1e-6 * np.abs(mean)  # by more than float32's rounding
+        self.scale.copy_(torch.as_tensor(varies / deviation.clip(1e-8)))
 
     def forward(self, features: Tensor) -> Tensor:
         return ((features - self.mean) * self.scale).clamp(-CLIP_DEVIATIONS, CLIP_DEVIATIONS)
