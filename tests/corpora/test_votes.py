@@ -37,7 +37,7 @@ def long(column, **more):
         (wide(["emotion_1", "emotion_2", "emotion_3"], mfcc_1=0.5, mfcc_2=0.1), {}),
         (wide(["a1_cat", "a2_cat", "a3_cat"], gt_emotion="fear"), {"columns": {"label": "cat"}}),
         (wide(["anna", "ben", "Anna Lee"]), {"raters": ("Anna", "ben", "anna lee")}),
-        (long("rater"), {}),
+        (long("rater", a1=0.1, a2=0.2), {}),
         (long("Worker ID") * 2, {}),
         (long("who"), {"raters": "who"}),
     ],
@@ -105,13 +105,22 @@ def test_numbers_are_ratings_or_classes_or_the_user_is_asked(tmp_path, rows, exp
 
 
 def test_a_rating_is_a_number_a_gap_or_a_fault(tmp_path):
-    items = load(tmp_path, column("V", ["3,5", "\N{MINUS SIGN}1", "1e0", "", "n/a", "inf", "1 000", "-99"]))
+    items = load(
+        tmp_path,
+        [*column("V", ["3,5", "\N{MINUS SIGN}1", "1e0", "", "n/a", "inf", "1 000", "-99"]), {"text": "Total", "V": 4}],
+    )
     rated = with_ratings(items, chosen_targets(items, ["valence"]))
     assert [item.ratings for item in rated[:5]] == [(3.5,), (-1,), (1,), (None,), (None,)]
-    assert [bool(item.problem) for item in rated] == [False] * 5 + [True] * 3
+    assert [bool(item.problem) for item in rated] == [False] * 5 + [True] * 4
     for names, words in ((["valance"], "columns of numbers are: V"), (["V", "valence"], "each once")):
         with pytest.raises(UserError, match=words):
             chosen_targets(items, names)
+
+
+def test_raters_numbers_belong_to_the_label_that_sums_them_up(tmp_path):
+    items = load(tmp_path, [{"text": f"t {n}", "label": n + 0.5, "rater1": n, "rater2": n + 1} for n in range(4)])
+    item = with_ratings(items, chosen_targets(items, None))[2]
+    assert [row.ratings for row in (item, *item.votes)] == [(2.5,), (2,), (3,)]
 
 
 def test_emotale_s_ratings_are_the_means_of_its_table(corpora, tmp_path):

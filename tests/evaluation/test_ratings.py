@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, emotune, manifest, read_rows, train
+from helpers import QUICK, emotune, manifest, read_rows, train, write_rows
 from scipy.stats import pearsonr
 
 import emotune as package
@@ -107,3 +107,13 @@ def test_a_timeline_has_a_tier_for_each_rating(tmp_path):
         "predicted_felt_stress",
         "2.25",
     )
+
+
+def test_a_second_corpus_may_lack_a_target_and_another_scale_is_pointed_out(tmp_path, rated):
+    other = [{"text": f"Well, {row['text']}", "A": row["arousal"] * 20} for row in rated[::8]]
+    second = "test_data=manifest", f"test_data.path={write_rows(tmp_path / 'other.csv', other)}"
+    data = manifest(tmp_path / "m.csv", [row | {"path": ""} for row in rated])
+    metrics = train(tmp_path / "run", *data, *second, "model=linear")
+    (own,) = metrics["test"]["targets"].values()
+    assert own["r"] > 0.6 > 0.1 > own["ccc"] and "If their scales differ" in metrics["notes"][0]
+    assert "NaN" not in (tmp_path / "run/metrics.json").read_text() and (tmp_path / "run/report.html").exists()

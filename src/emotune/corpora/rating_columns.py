@@ -17,6 +17,7 @@ FEW_STEPS, MANY_STEPS = 5, 9
 # A run of nines stands for a gap when it lies this many times the scale's length beyond it.
 MISSING_CODE, BEYOND_SCALE = re.compile(r"-9|-?99+"), 2
 LARGEST = 1e15
+SUMMARIES = ("total", "totals", "grand_total", "sum", "mean", "average")
 
 Cells = dict[str, list[str]]
 
@@ -118,7 +119,13 @@ def with_ratings(items: Sequence[Item], targets: Sequence[str]) -> list[Item]:
             columns=tuple(pair for pair in others if pair[0] not in columns),
         )
 
-    return list(map(rated, items))
+    return [*map(rated, items[:-1]), *(_unless_summary(rated(last)) for last in items[-1:])]
+
+
+def _unless_summary(item: Item) -> Item:
+    if not item.path and column_key(item.text or "").rstrip(":") in SUMMARIES:
+        return item.failing("it seems to sum up the rows above it. Remove it or, if it is an item, move it up.")
+    return item
 
 
 def _cells(row: Item) -> dict[str, str]:

@@ -89,7 +89,8 @@ def _folder(reading: Reading) -> Recognised:
     if option and not is_steered:
         return Reading(root, given, remarks=["its folders are passed over"]).recognised(option, "a known corpus")
     # The names give no labels, so one of the table's columns must.
-    return _table(reading.of(listings[0]), len(recordings))
+    wanted: Wanted = "labels" if reading.wanted == "nothing" else reading.wanted  # or it may list only a few
+    return _table(Reading(listings[0], given, wanted), len(recordings))
 
 
 def _fields_in(path: Path, reading: Reading, recordings: Sequence[Path]) -> set[str]:

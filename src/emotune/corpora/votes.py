@@ -2,11 +2,11 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from emotune.corpora.item import Item
-from emotune.corpora.labels import Spelling, stress_value
+from emotune.corpora.labels import Spelling, plain, stress_value
 from emotune.corpora.numbers import are_numbers, is_gap
 from emotune.corpora.rater_columns import RaterColumns, names_the_label, names_the_rater, rater_columns
 from emotune.corpora.tables import column_key
@@ -27,12 +27,14 @@ def with_votes(items: list[Item], raters: Raters, label: str | None, spelling: S
         if not (named := [name for name in names if column_key(name) == column_key(raters)]):
             raise UserError(f"data.raters names the column {raters}, which the data lacks.{suggestion(raters, names)}")
         return _from_rows(items, named[0])
+    column = next(filter(names_the_rater, names), None) if raters is None else None
+    if column and (gathered := _from_rows(items, column)) is not items:
+        return gathered
     if columns := rater_columns(names, raters):
         return _from_columns(items, columns, label, spelling)
     if raters:
         raise UserError(f"data.raters must name two or more raters who have a column among: {', '.join(names[:40])}.")
-    column = next(filter(names_the_rater, names), None) if raters is None else None
-    return _from_rows(items, column) if column else items
+    return items
 
 
 def with_majorities(items: Sequence[Item]) -> list[Item]:
@@ -61,39 +63,43 @@ def _majority(votes: Sequence[T], own: T, item: Item) -> T:
 
 
 def _from_columns(items: list[Item], columns: RaterColumns, label: str | None, spelling: Spelling) -> list[Item]:
-    cells = [dict(item.columns) for item in items]
-    words = [j for j, own in columns.items() if not are_numbers([row[name] for row in cells for name in own.values()])]
+    rows = [dict(item.columns) for item in items]
+    cells = {judged: [row[name] for row in rows for name in own.values()] for judged, own in columns.items()}
     stress = next(
-        (judged for judged in columns if column_key(judged) == "stress" and _are_yes_or_no(cells, columns[judged])),
-        None,
+        (judged for judged in cells if column_key(judged) == "stress" and _are_yes_or_no(cells[judged])), None
     )
-    options = [judged for judged in columns if label and column_key(judged) == column_key(label)]
-    options = options or [*filter(names_the_label, columns)] or [judged for judged in words if judged != stress]
-    labelled = options[0] if len(options) == 1 else None
+    options = (
+        [judged for judged in columns if label and column_key(judged) == column_key(label)]
+        or [*filter(names_the_label, columns)]
+        or [judged for judged, own in cells.items() if judged != stress and not are_numbers(own)]
+    )
     raters = list(dict.fromkeys(rater for own in columns.values() for rater in own))
+    # What `rater1` and `rater2` judge is what a label of numbers sums up.
+    unnamed = (are_numbers([item.label for item in items]) and items[0].label_column) or "rating"
 
-    def votes_of(item: Item, row: dict[str, str], labelled: str | None) -> tuple[Item, ...]:
-        votes = []
+    def votes_of(item: Item, row: dict[str, str], labelled: str | None) -> Iterator[Item]:
         for rater in raters:
-            said = {
-                j: row[own[rater]]
-                for j, own in columns.items()
-                if rater in own and not _abstains(row[own[rater]], j == labelled)
-            }
-            if said:
-                vote = Item(spelling(said.pop(labelled, "")), stress=stress_value(said.pop(stress, "")), rater=rater)  # type: ignore[arg-type]
-                votes.append(vote.having(label_column=labelled or "rating", columns=tuple(said.items()), row=item.row))
-        return tuple(votes)
+            given = ((judged, row[own[rater]]) for judged, own in columns.items() if rater in own)
+            if said := {judged: cell for judged, cell in given if not _abstains(cell, judged == labelled)}:
+                yield Item(
+                    "" if labelled is None else spelling(said.pop(labelled, "")),
+                    stress=None if stress is None else stress_value(said.pop(stress, "")),
+                    row=item.row,
+                    columns=tuple((judged or unnamed, cell) for judged, cell in said.items()),
+                    label_column=labelled or unnamed,
+                    rater=rater,
+                )
 
-    voted = [item.having(votes=votes_of(item, row, labelled)) for item, row in zip(items, cells, strict=True)]
+    def with_label(labelled: str | None) -> list[Item]:
+        return [item.having(votes=tuple(votes_of(item, row, labelled))) for item, row in zip(items, rows, strict=True)]
+
+    voted = with_label(options[0] if len(options) == 1 else None)
     follows = [
         item.label in leaders(labels)
         for item in voted
         if item.label and (labels := [vote.label for vote in item.votes if vote.label])
     ]
-    if sum(follows) >= FOLLOWS_VOTES * len(follows):
-        return voted
-    return [item.having(votes=votes_of(item, row, None)) for item, row in zip(items, cells, strict=True)]
+    return voted if sum(follows) >= FOLLOWS_VOTES * len(follows) else with_label(None)
 
 
 def _abstains(cell: str, is_label: bool) -> bool:
@@ -101,8 +107,8 @@ def _abstains(cell: str, is_label: bool) -> bool:
     return is_gap(cell) and not (is_label and cell.casefold() in ("none", "unknown"))
 
 
-def _are_yes_or_no(rows: Sequence[dict[str, str]], columns: dict[str, str]) -> bool:
-    return all(is_gap(row[name]) or stress_value(row[name]) is not None for row in rows for name in columns.values())
+def _are_yes_or_no(cells: Sequence[str]) -> bool:
+    return all(is_gap(cell) or stress_value(cell) is not None for cell in cells)
 
 
 def _from_rows(rows: list[Item], column: str) -> list[Item]:
@@ -112,8 +118,9 @@ def _from_rows(rows: list[Item], column: str) -> list[Item]:
         row = row.having(rater=dict(row.columns)[column].casefold())
         key: Any = row.path, row.start, row.end
         if not row.path:  # a text may occur twice, and is then rated twice by each rater
-            key = row.text, row.speaker_key, repeats[row.text, row.speaker_key, row.rater]
-            repeats[row.text, row.speaker_key, row.rater] += bool(row.rater)
+            said = plain(row.text or ""), row.speaker_key
+            key = said, repeats[said, row.rater]
+            repeats[said, row.rater] += bool(row.rater)
         # A row that is listed twice is one vote. Rows that name no rater cannot be told to be that.
         groups[key].setdefault(row.having(row=None) if row.rater else len(groups[key]), row)
     if len(groups) == len(rows):  # each item has one rater, who is then a column like any other

@@ -33,7 +33,8 @@ class RatingLabelling:
 
     @cached_property
     def targets(self) -> list[str]:
-        return chosen_targets(self.corpus, self.settings.scenario.targets)
+        named = self.settings.scenario.targets
+        return chosen_targets(self.corpus, [named] if isinstance(named, str) else named)
 
     def training(self, others: Sequence[list[Item]]) -> list[Item]:
         corpora = zip(self.settings.corpora[1:], others, strict=True)

@@ -43,7 +43,8 @@ def groups_of(items: Sequence[Item], labels: np.ndarray) -> Groups:
         for name, cell in (("sex", item.sex or ""), *item.columns):
             cells[name][row] = cell
     raters = {vote.rater for item in items for vote in item.votes if vote.rater}
-    for name in (name for own in rater_columns(cells, [*raters]).values() for name in own.values()):
+    voted = [*rater_columns(cells).values(), *rater_columns(cells, [*raters]).values()] if raters else []
+    for name in {name for own in voted for name in own.values()}:
         del cells[name]
     groups, partitions = {}, set()
     for name, own in cells.items():

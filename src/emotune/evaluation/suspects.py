@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emotune.tasks.concordance import known_mean
 from emotune.tasks.task import Task
 
 # Any model errs. Labels are in doubt when this share of the items, and of the errors, are errors as confident as the
@@ -45,7 +46,11 @@ def _of_classes(classes: tuple[str, ...], labels: np.ndarray, probabilities: np.
 def _of_ratings(targets: tuple[str, ...], ratings: np.ndarray, estimates: np.ndarray) -> Suspects:
     """An item is listed once, for the target on which it is furthest off."""
     errors = np.abs(ratings - estimates)
-    errors = np.nan_to_num(errors / (DEVIATIONS_PER_MEDIAN * np.nanmedian(errors, 0)).clip(1e-12))
+    # The median ignores wrong ratings, but is zero where most items sit at an end of the scale.
+    usual = np.maximum(
+        DEVIATIONS_PER_MEDIAN * np.ma.median(np.ma.masked_invalid(errors), 0).filled(0), known_mean(errors, 0)
+    )
+    errors = np.nan_to_num(errors / usual.clip(1e-12))
     worst, order = errors.argmax(1), np.argsort(-errors.max(1), kind="stable")
     rows = [
         (at, (targets[worst[at]], *(float(own[at, worst[at]]) for own in (ratings, estimates, errors))))

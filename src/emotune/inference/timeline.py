@@ -65,17 +65,14 @@ class Timeline:
             if content.startswith(BOM_UTF16_BE):  # Praat's choice for any text but ASCII, which other tools misread
                 scratch.write_bytes(content.decode("utf-16").encode())
 
-    def plot(self, target: Path, title: str, task: Task, threshold: float | None = None) -> None:
+    def plot(self, target: Path, title: str, task: Task) -> None:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
         from matplotlib.patches import Patch
 
         unit, scale = ("minutes", 60) if self.end - self.start > 600 else ("seconds", 1)
         channels = list(self.by_channel())
-        if isinstance(task, tuple):
-            task = Classification(task)
-        if isinstance(task, Classification) and task.stress:
-            threshold = task.stress.threshold
+        threshold = task.stress.threshold if isinstance(task, Classification) and task.stress else None
         heights = [0.3 * task.outputs + 0.6, *[1.3] * (threshold is not None)] if task.chooses else [1.5] * task.outputs
         heights *= len(channels)
         with rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):

@@ -28,7 +28,7 @@ class Scenario(Settings, frozen=True):
     """The classes whose probabilities add up to the stress score."""
     stress_proxy: tuple[Label, ...]
     """The emotions that count as stress when the data has no stress labels."""
-    targets: tuple[str, ...] | None = None
+    targets: tuple[str, ...] | str | None = None
     """The columns of ratings. None finds them."""
     votes: Literal["shares", "majority"] = "shares"
     """What classes are trained on, where raters voted."""
