@@ -200,7 +200,7 @@ def _with_raters(reading: Reading, items: list[Item]) -> list[Item]:
     voted = with_votes(items, raters, reading.columns.get("label"), canonical)
     if names := sorted({vote.rater for item in voted for vote in item.votes if vote.rater}):
         reading.remarks.append(f"votes on {len(voted):,} items by the raters {some(names)}")
-        unused = [judged for judged in cells_of(voted[0].votes) if judged and names_the_label(judged)]
+        unused = [judged for vote in voted[0].votes for judged, _ in vote.columns if names_the_label(judged)]
         if unused and reading.wanted == "labels" and len(voted) == len(items):
             setting = shlex.quote(f"data.columns.label={unused[0]}")
             reading.remarks.append(f"the label is not their majority, so pass {setting} to train on their votes")

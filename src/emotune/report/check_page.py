@@ -71,7 +71,7 @@ def _of_ratings(dataset: Dataset) -> tuple[dict[str, Any], dict[str, Any]]:
         for name, own in known.items()
     }
     rows = [
-        [name, str(len(ratings)), *("" if np.isnan(own).all() else amount(np.nanmean(own)) for own in ratings.T)]
+        [name, str(len(ratings)), *("" if np.isnan(own).all() else amount(float(np.nanmean(own))) for own in ratings.T)]
         for name, ratings in _by_speaker(dataset).items()
     ]
     histograms = [histogram(own, name) for name, own in known.items()]
@@ -92,7 +92,7 @@ def _by_speaker(dataset: Dataset) -> dict[str, np.ndarray]:
 
 def _maps(audit: Audit) -> dict[str, Plot]:
     """For each branch's features."""
-    dataset, maps = audit.dataset, {}
+    dataset, maps = audit.dataset, dict[str, Plot]()
     sample = np.random.default_rng(0).permutation(dataset.labelled)[:MAPPED_ITEMS]
     for number, examples in enumerate(audit.examples, 1):
         rows = examples.rows_of(sample)

@@ -19,8 +19,8 @@ def rating_plots(tested: Tested) -> dict[str, Plot]:
     plots = {}
     for place, name in enumerate(names):
         if len(rows := _sample(ratings[:, [place]], MOST_POINTS)):
-            ends = (np.array(tested.columns[f"{end}_{name}"])[rows] for end in ("low", "high"))
-            plots[f"scatter_{place + 1}"] = scatter(ratings[rows, place], estimates[rows, place], *ends, name)
+            lows, highs = (np.array(tested.columns[f"{end}_{name}"])[rows] for end in ("low", "high"))
+            plots[f"scatter_{place + 1}"] = scatter(ratings[rows, place], estimates[rows, place], lows, highs, name)
     dimensions = [dimension(name) for name in names]
     if {"valence", "arousal"} <= {*dimensions}:
         places = [dimensions.index("valence"), dimensions.index("arousal")]

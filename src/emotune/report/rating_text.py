@@ -8,7 +8,7 @@ Scores = dict[str, Any]
 
 def amount(value: float) -> str:
     """On a rating's own scale, whose size is unknown."""
-    return f"{value:.3g}" if abs(value) < 1000 else f"{value:,.0f}"
+    return f"{value:#.3g}" if abs(value) < 99.5 else f"{value:,.0f}"
 
 
 def span(ends: list[float], write: Callable[[float], str] = "{:.3f}".format) -> str:
