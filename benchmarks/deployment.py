@@ -1,4 +1,4 @@
-"""The audio-in export, the server and live input. Run `start_up`, `load` and `latency` on an idle machine."""
+"""The audio-in export, the server and live input. The timed parts need an idle machine."""
 
 import csv
 import http.client
@@ -163,10 +163,17 @@ def batch_cost(run, table):
 
 def load(bench):
     """FSDD's clips last half a second, so the server's own work counts for as much as it can."""
-    run, count = _model(bench), bench.options.requests
-    paths = sorted(path for path in (bench.data / "fsdd").rglob("*.wav"))[::3][:1000]
-    write_csv(table := bench.work / "load.csv", ["path"], [{"path": path} for path in paths * 2])
-    batch = np.array(job("deployment.batch_cost", run, table).result) / (2 * len(paths))
+    _load(bench, sorted((bench.data / "fsdd").rglob("*.wav"))[::3], bench.options.requests)
+
+
+def load_sentences(bench):
+    _load(bench, [item.path for item in _emodb(bench)], bench.options.requests // 5)
+
+
+def _load(bench, paths, count):
+    run, table = _model(bench), bench.work / "load.csv"
+    write_csv(table, ["path"], [{"path": path} for path in paths])
+    batch = np.array(job("deployment.batch_cost", run, table).result) / len(paths)
     bodies, local = [path.read_bytes() for path in paths], threading.local()
     with _running("serve", f"model={run}", "port=0") as (server, line), ThreadPoolExecutor(CLIENTS) as clients:
 
@@ -249,4 +256,4 @@ def endurance(bench):
 
 
 if __name__ == "__main__":
-    Bench(__doc__, [agreement, rounding, start_up, load, latency, endurance], requests=5000)
+    Bench(__doc__, [agreement, rounding, start_up, load, load_sentences, latency, endurance], requests=5000)

@@ -28,6 +28,7 @@ def serve(run: str, host: str, port: int, token: str | None, workers: int | None
             config = uvicorn.Config(
                 make_app(predictor, pool, limits, token),
                 log_level="warning",
+                http="h11",  # which, unlike httptools, limits a header's size
                 ws="none",
                 timeout_graceful_shutdown=LAST_ANSWERS_SECONDS,
             )

@@ -14,7 +14,7 @@ from emotune.inference.server.jobs import Answer, Job, answers, loaded
 from emotune.parallel import become_worker, process_context
 from emotune.settings import Seconds
 
-# Short requests that wait together share an encoder's pass, as a folder's clips do.
+# Short requests that wait together share the networks' pass, as a folder's clips do.
 BATCH_JOBS, BATCH_BYTES = 12, 2**21
 FAILED = Answer.refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "Labelling failed. The server's log says why.")
 
@@ -29,7 +29,7 @@ class Workers:
     def __init__(self, run: str, count: int, longest: Seconds) -> None:
         self.run, self.longest = run, longest
         self.waiting: deque[Waiting] = deque()
-        self.arrived = asyncio.Event()
+        self.arrived, self.idle = asyncio.Event(), count
         self.pools = [self._started() for _ in range(count)]
 
     def _started(self) -> ProcessPoolExecutor:
@@ -57,7 +57,11 @@ class Workers:
             while not self.waiting:
                 self.arrived.clear()
                 await self.arrived.wait()
-            await self._label(number, self._batch())
+            batch = self._batch()
+            self.idle -= 1
+            await self._label(number, batch)
+            self.idle += 1
+            batch.clear()  # or an idle server would keep the last recordings
 
     async def _label(self, number: int, batch: list[Waiting]) -> None:
         wanted = [entry for entry in batch if not await entry.has_left()]
@@ -68,8 +72,8 @@ class Workers:
                 entry.answer.set_result(by_future.get(entry.answer, FAILED))
 
     def _batch(self) -> list[Waiting]:
-        """The first request, and those behind it that can share its pass, up to this worker's share of the queue."""
-        share = 1 if loaded(self.run).is_per_speaker else math.ceil(len(self.waiting) / len(self.pools))
+        """The first request, and those behind it that can share its pass, up to an idle worker's share of the queue."""
+        share = 1 if loaded(self.run).is_per_speaker else math.ceil(len(self.waiting) / self.idle)
         batch = [self.waiting.popleft()]
         room = BATCH_BYTES - batch[0].job.size
         while len(batch) < min(share, BATCH_JOBS) and self.waiting[0].job[1:] == batch[0].job[1:]:
