@@ -7,7 +7,7 @@ defaults:
 features:
   weights:
     name: openai/whisper-large-v3-turbo
-  layers: [15, 26]
+  layers: [15, 20]
   halve_after: 3
   pooling: mean
 audio:
