@@ -27,7 +27,9 @@ RATE, CLIENTS = 16_000, 16
 PLAIN = "scenario=emotion", "robustness_clips=0", "report_figures=false"
 SCRIPT = re.search(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)[1]
 EACH_CLIP = """import json, sys, wave, numpy as np, onnxruntime
-session = onnxruntime.InferenceSession(sys.argv[1])
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], options)
 classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
 for path in sys.argv[2:]:
     samples = np.frombuffer(wave.open(path).readframes(-1), "<i2") / np.float32(32768)
