@@ -70,7 +70,7 @@ class FinetuneModule(NetworkModule):
         layout, places = Layout("vector", {"pooled": body.scaler.width}), range(len(rows))
         body.scaler.fit(Examples.pack(layout, list(pooled[:, None].cpu().numpy()), places), np.array(places))
         items = setup.examples.item[rows]
-        targets, weights = setup.targets(items, self.model.label_smoothing), setup.weights(setup.labels[items])
+        targets, weights = setup.targets(items, self.model.label_smoothing), setup.training_weights(items)
         self._solve_head(body.scaled(pooled), *(torch.from_numpy(own).to(pooled) for own in (targets, weights)))
 
     def _pooled(self, rows: np.ndarray, device: torch.device) -> Tensor:
