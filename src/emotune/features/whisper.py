@@ -84,7 +84,7 @@ class Whisper(Encoder, frozen=True, kw_only=True):
                 from emotune.int8.attention import attention
 
                 padding = self._padding_summary[layer] if self.padding == "summary" else None
-                return attention(*projections, sizes=sizes, padding=padding, worth=worth)
+                return attention(*projections, sizes=sizes, padding=padding, worth=worth)  # type: ignore[misc, arg-type]
             by_clip = zip(*(projection.float().split(sizes, 2) for projection in projections), strict=True)
             return torch.cat([self._attended(layer, worth, *clip) for clip in by_clip], 2)
 

@@ -77,7 +77,7 @@ class Int8Model:
         """For each of `embedded`'s results, (layers from the `first`, frames, width). Layer 0 is that result."""
         frames, sizes = torch.cat(list(pack)), [len(own) for own in pack]
         numbers = range(self.config["num_hidden_layers"])
-        layers = self.transformer.layers(frames, numbers, lambda _, *own: attention(*own, sizes=sizes))
+        layers = self.transformer.layers(frames, numbers, lambda _, *own: attention(*own, sizes=sizes))  # type: ignore[misc]
         return torch.stack(list(islice(chain([frames], layers), first, None))).split(sizes, 1)
 
     @cached_property
