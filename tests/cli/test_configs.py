@@ -39,7 +39,7 @@ COMPANIONS = {
     "*/*wav2vec2": ["features.weights.name={encoders}/speech", "features.layers=[1,2]"],
     "*/*text_encoder": TEXT,
     "experiment/best_text*": TEXT,
-    "experiment/best_ratings": WHISPER,
+    "experiment/best_ratings": [*WHISPER, "ensemble=[]"],
     "split/[acr]*": ["split.folds=2"],
     "audio/*": ["~augmentation"],
     "model/bilstm_cnn": ["~tuning"],
