@@ -66,7 +66,7 @@ def _rule_gains(run):
     for rule in RULES.values():
         logits = []
         for fold in folds:
-            chosen = rule(trials, held_out.without(fold.held_out), task)
+            chosen = rule(trials, held_out.among(fold.train), task)
             total = sum(task.standardised(held_out.logits(trial.number)) for trial in chosen)
             logits.append(total[np.isin(held_out.items, fold.held_out)])
         scores.append(task.objective(held_out.labels, np.concatenate(logits)))

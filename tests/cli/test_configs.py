@@ -10,7 +10,7 @@ from helpers import QUICK, compose, manifest, read_rows, train
 from emotune.api.candidates import Candidates
 from emotune.api.composition import CONF, Composer
 from emotune.api.config import experiment_from
-from emotune.inference.exportable import is_exportable
+from emotune.inference.exportable import obstacle_in
 from emotune.search.portfolio import Portfolio
 from emotune.settings import build, flattened
 
@@ -79,7 +79,7 @@ def test_it_composes_into_an_experiment(name):
         candidates = Candidates({name: own for name, own in portfolio.families.items() if own}, composer, [])
         points = [point for family in candidates.families for point in candidates.points(family, 1)]
         features = [experiment_from(candidates.config(point)).branches[0].inputs.features for point in points]
-        assert all(map(is_exportable, features)) == (name == "portfolio/exportable")
+        assert any(map(obstacle_in, features)) == (name != "portfolio/exportable")
         assert len({json.dumps(candidates.config(point)) for point in points}) == len(points)
         return
     if name.startswith("augmentation/"):

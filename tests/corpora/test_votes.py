@@ -91,6 +91,7 @@ def column(name, cells):
         (column("label", [*range(10)] * 9), "emotion"),
         (column("label", [1] * 9 + [2, 3, 3, 4] * 3), "emotion"),
         (column("stress", [0, 1] * 9 + [2]), "stress"),
+        ([row | {"a1": 1, "a2": n % 4} for n, row in enumerate(column("stress", ["yes", "no"] * 9))], "stress"),
         (column("label", [*range(11), *range(2, 7), 3]), None),
         (column("label", [1, 2, 2, 3, 3, 3, 4, 4, 5]), None),
     ],

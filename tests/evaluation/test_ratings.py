@@ -9,6 +9,7 @@ from helpers import QUICK, emotune, manifest, read_rows, train, write_rows
 from scipy.stats import pearsonr
 
 import emotune as package
+from emotune.corpora.recognition import recognise
 from emotune.inference.timeline import Timeline
 
 PLACES = {"anger": (4.5, 20), "fear": (3.5, 35), "happy": (3.5, 80), "sad": (1.5, 25), "neutral": (2.5, 50)}
@@ -29,6 +30,11 @@ def rated(demo):
         rows.append({name: row[name] for name in ("path", "speaker", "sex", "text")})
         rows[-1] |= {"arousal": arousal, "valence": valence if number % 5 else "NA"}
     return rows
+
+
+def test_emotions_in_the_file_names_do_not_displace_a_table_s_ratings(tmp_path, rated):
+    table = write_rows(tmp_path / "r.csv", [{name: row[name] for name in ("path", "arousal")} for row in rated[::3]])
+    assert "label_pattern" not in recognise(table, {}).overrides
 
 
 def test_a_table_of_ratings_takes_one_call_and_its_scores_are_those_of_its_predictions(tmp_path, rated, capsys):

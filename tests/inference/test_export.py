@@ -28,7 +28,7 @@ from emotune.features.mfcc38 import Mfcc38
 from emotune.features.transformers_encoders import TextEncoder
 from emotune.features.whisper import Whisper
 from emotune.inference.classifier import Branch, Classifier
-from emotune.inference.exportable import is_exportable
+from emotune.inference.exportable import obstacle_in
 from emotune.inference.graph import preparation, whole
 from emotune.inference.graph.builder import Builder
 from emotune.inference.graph.features import window_features
@@ -176,4 +176,4 @@ def test_the_manual_s_script_labels_with_a_version_1_model_and_without_torch(tmp
     )
     assert "nothing was written" in refusal("export", "model=words", *other) and not Path("other.onnx").exists()
     whisper = model.saved.classifier.branches[0].features
-    assert is_exportable(Joined(whisper, whisper)) and not is_exportable(Joined(whisper, Acoustic204()))
+    assert not obstacle_in(Joined(whisper, whisper)) and "Praat" in obstacle_in(Joined(whisper, Acoustic204()))

@@ -62,7 +62,7 @@ def test_choosing_without_a_fold_removes_the_luck_from_its_score(tmp_path):
         made, held_out = trials(tmp_path, [noisy(random, 0) for _ in range(15)])
         lucky.append(highest(made, held_out, TASK).score)
         for fold in np.split(np.arange(360), 4):
-            winner = highest(made, held_out.without(fold), TASK)
+            winner = highest(made, held_out.among(np.setdiff1d(np.arange(360), fold)), TASK)
             corrected.append(TASK.objective(LABELS[fold], held_out.logits(winner.number)[fold]))
     assert np.mean(lucky) > 1 / 3 + 0.03 and np.mean(corrected) == pytest.approx(1 / 3, abs=0.012)
 
@@ -72,13 +72,14 @@ def test_a_sweep_of_networks_tests_every_speaker_with_one_study_and_averages_its
         seen.append(set(held_out.items))
         return near_best(trials, held_out, task)
 
-    seen, rows = [], demo[::3]
+    seen, rows = [], [row | {"take": "ab"[n % 2]} for n, row in enumerate(demo[::3])]
     monkeypatch.setattr(sweeping, "near_best", watched)
     arguments = "split=auto", "split.folds=2", "search.folds=2", "space=none", "model.dropout=choice(0.29,0.31)"
+    arguments += "split.train_where={take:a}", "split.test_where={take:b}"
     metrics = train(tmp_path / "run", *manifest(tmp_path / "m.csv", rows), *arguments, command="sweep")
     assert len(read_rows(tmp_path / "run/trials.csv")) == 3 and metrics["search"]["nested"] is False
     predictions = read_rows(tmp_path / "run/predictions.csv")
-    assert len(predictions) == len(rows) == len(seen[2]) and not seen[0] & seen[1]
+    assert len(predictions) + len(seen[2]) == len(rows) and not seen[0] & seen[1]
     assert {row["speaker"] for row in predictions if row["fold"] == "1"} == {rows[item]["speaker"] for item in seen[0]}
     assert len(package.load(tmp_path / "run").saved.classifier.branches) == len(metrics["search"]["used"]) > 1
 

@@ -110,3 +110,11 @@ def test_an_added_corpus_of_next_to_no_weight_teaches_next_to_nothing(name):
         return np.mean(fit_folds(model, mislabelled, [FOLD], "")[0].logits.argmax(1) == setup.labels[FOLD.validation])
 
     assert accuracy("null") < 0.4 < 0.9 < accuracy(1e-4)
+
+
+def test_the_objective_does_not_mind_how_far_a_model_shrinks_towards_the_mean():
+    random = np.random.default_rng(0)
+    labels = random.normal(3.2, 1, (500, 1))
+    task, guesses = Ratings(("arousal",), (3.0,), (1.0,)), labels - labels.mean() + random.normal(size=(500, 1))
+    scores = [task.objective(labels, labels.mean() - 3 + scale * (guesses - guesses.mean())) for scale in (1, 0.03)]
+    assert scores == pytest.approx([np.corrcoef(labels.T, guesses.T)[0, 1]] * 2, abs=1e-3)

@@ -11,12 +11,17 @@ RaterColumns = dict[str, dict[str, str]]
 """For each thing that was judged, each rater's column. What is judged has no name in `rater1, rater2`."""
 
 _RATER = r"rater|annotator|annot|coder|judge|listener|labell?er|worker|evaluator|reviewer|observer|expert|voter"
-_NUMBERED = rf"(?:{_RATER}|ann|vote)[\W_]*\d+|(?:{_RATER})[\W_]+[a-z](?![a-z])|(?<![a-z])[arj]\d+"
+_INITIAL = r"[arj]\d+"
+_NUMBERED = rf"(?:{_RATER}|ann|vote)[\W_]*\d+|(?:{_RATER})[\W_]+[a-z](?![a-z])|(?<![a-z]){_INITIAL}"
 _LABEL = r"|cat|category|class|emo|emotion|label|vote|answer|response|annotation"
 
 
 def names_the_rater(name: str) -> bool:
     return bool(re.fullmatch(rf"(?:{_RATER})[\W_]*(?:id|name|code|no|nr|number)?", column_key(name)))
+
+
+def is_initial(rater: str) -> bool:
+    return bool(re.fullmatch(_INITIAL, rater))
 
 
 def names_the_label(judged: str) -> bool:

@@ -173,9 +173,11 @@ def _table(reading: Reading, recordings_beside: int = 0) -> Recognised:
         reading.remarks.append(f"{unlisted:,} recordings of the folder are in no row")
     voted = _with_raters(reading, items)
     if not found.keys() & {"label", "stress"} and "label_pattern" not in given and not _has_votes(voted):
-        if sum(field.names_emotions for field in fields) == 1 and not any(c.names_emotions for c in _columns(table)):
+        is_rated = reading.wanted == "ratings" or _is_only_rated(voted)
+        is_in_names = sum(field.names_emotions for field in fields) == 1
+        if is_in_names and not is_rated and not any(own.names_emotions for own in _columns(table)):
             find_labels(reading, fields)
-        elif reading.wanted == "labels" and not _is_only_rated(voted):
+        elif reading.wanted == "labels" and not is_rated:
             raise _no_label_column(reading, table, found)
     if pattern := (given | reading.found).get("label_pattern"):
         items = with_pattern(items, "label", pattern, folder)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from emotune.corpora.item import Item
 from emotune.corpora.labels import Spelling, plain, stress_value
 from emotune.corpora.numbers import are_numbers, is_gap
-from emotune.corpora.rater_columns import RaterColumns, names_the_label, names_the_rater, rater_columns
+from emotune.corpora.rater_columns import RaterColumns, is_initial, names_the_label, names_the_rater, rater_columns
 from emotune.corpora.tables import column_key
 from emotune.errors import UserError, suggestion
 
@@ -30,11 +30,24 @@ def with_votes(items: list[Item], raters: Raters, label: str | None, spelling: S
     column = next(filter(names_the_rater, names), None) if raters is None else None
     if column and (gathered := _from_rows(items, column)) is not items:
         return gathered
-    if columns := rater_columns(names, raters):
+    columns = rater_columns(names, raters)
+    if raters is None and _may_be_a_questionnaire(columns.get("", {}), items):
+        del columns[""]
+    if columns:
         return _from_columns(items, columns, label, spelling)
     if raters:
         raise UserError(f"data.raters must name two or more raters who have a column among: {', '.join(names[:40])}.")
     return items
+
+
+def _may_be_a_questionnaire(columns: dict[str, str], items: Sequence[Item]) -> bool:
+    """`a1, a2, a3` may as well be answers as annotators. Only words with no stress beside them pass for votes."""
+    if not columns or not all(map(is_initial, columns)):
+        return False
+    cells = [cell for item in items for name, cell in item.columns if name in columns.values()]
+    return are_numbers(cells) or any(
+        item.stress is not None or "stress" in map(column_key, dict(item.columns)) for item in items
+    )
 
 
 def with_majorities(items: Sequence[Item]) -> list[Item]:

@@ -14,25 +14,20 @@ PRAAT = ("emotune.features.acoustic204", "emotune.features.frames")
 FEATURES_IN = "The default, input=features, exports the network that reads the features."
 
 
-def is_exportable(features: FeatureSet) -> bool:
-    """Whether `emotune export` can start from the samples or the text."""
-    return _obstacle(features) is None
-
-
 def require_exportable(classifier: Classifier) -> None:
     for branch in classifier.branches:
-        if obstacle := _obstacle(branch.features):
+        if obstacle := obstacle_in(branch.features):
             others = "whisper, wav2vec2 or mfcc38" if branch.features.source == "audio" else "text_encoder"
             raise UserError(f"{obstacle}, which cannot go into a graph. {FEATURES_IN} Or train with features={others}.")
         if branch.per_speaker:
             raise UserError(f"With per_speaker=true a model needs a speaker's other clips too. {FEATURES_IN}")
 
 
-def _obstacle(features: FeatureSet) -> str | None:
+def obstacle_in(features: FeatureSet) -> str | None:
     if isinstance(features, Joined):
-        return _obstacle(features.first) or _obstacle(features.second)
+        return obstacle_in(features.first) or obstacle_in(features.second)
     if isinstance(features, FrozenStates):
-        return _obstacle(features.encoder)
+        return obstacle_in(features.encoder)
     if type(features) in (Whisper, Wav2Vec2, TextEncoder, Mfcc38):
         return None
     if isinstance(features, Bigram):

@@ -65,6 +65,7 @@ def methods_paragraph(results: Results, metrics: Metrics) -> str:
     names, branches = dataset.task.names, results.experiment.branches
     labels = f"in {len(names)} classes ({_listed(names)})" if dataset.task.chooses else f"rated for {_listed(names)}"
     corpora = _corpora(results, run["data"])
+    is_blind = metrics.get("search", {}).get("nested") is not False
     unit = "recordings" if dataset.settings.reads("audio") else "texts"
     sentences = [
         f"We used {data['items']:,} {'synthetic ' * metrics['protocol']['synthetic']}{unit} from {corpora}"
@@ -75,8 +76,8 @@ def methods_paragraph(results: Results, metrics: Metrics) -> str:
         *_models(branches),
         "The models' outputs were weighted on validation data and summed." * (len(branches) > 1),
         _search(metrics),
-        f"Performance was measured using {protocol(metrics)}; scaling, model selection and calibration used training "
-        "and validation data only.",
+        f"Performance was measured using {protocol(metrics)}; scaling{', model selection' * is_blind} and calibration "
+        "used training and validation data only.",
         {False: "Test speakers or items also occurred in training.", None: "Speakers were not known.", True: ""}[
             metrics["protocol"]["speaker_independent"]
         ],
@@ -160,7 +161,10 @@ def _search(metrics: Metrics) -> str:
         return ""
     chosen = f"The configuration was chosen among {search['trials']} trials, by cross-validation"
     if search.get("nested") is False:
-        return f"{chosen}. Each test fold was scored with the configuration that the other folds' predictions chose."
+        return (
+            f"{chosen} on all the data, without nesting. To correct for selection, each test fold was scored with the "
+            "configuration that the other folds' predictions chose."
+        )
     return f"{chosen} on the training data."
 
 

@@ -48,7 +48,7 @@ def search(
 ) -> list[FinishedStudy]:
     """A study for each test fold, if there are several, and then the one that chooses the saved model.
 
-    Unless the search is nested they are all one study, whose predictions for a test fold are hidden from that fold.
+    Unless the search is nested they are all one study, and each fold sees only the predictions for its training items.
     `is_out_of_time` is asked, with the last study's trials, once every study has a complete one.
     """
     parts = searched_parts(plan, dataset)
@@ -73,7 +73,7 @@ def search(
         ]
     if len(finished) == 1 < len(dataset.folds):
         (shared,) = finished
-        return [*(replace(shared, held_out=shared.held_out.without(fold.held_out)) for fold in dataset.folds), shared]
+        return [*(replace(shared, held_out=shared.held_out.among(fold.train)) for fold in dataset.folds), shared]
     return finished
 
 

@@ -23,8 +23,8 @@ class HeldOut:
     shown: np.ndarray | None = None
     """Which of the stored rows these are, if not all."""
 
-    def without(self, items: np.ndarray) -> "HeldOut":
-        shown = ~np.isin(self.items, items)
+    def among(self, items: np.ndarray) -> "HeldOut":
+        shown = np.isin(self.items, items)
         return HeldOut(self.folder, self.part, self.labels[shown], self.groups[shown], self.items[shown], shown)
 
     def keep(self, number: int, logits: np.ndarray) -> None:

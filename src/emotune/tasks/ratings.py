@@ -70,8 +70,9 @@ class Ratings(Task, frozen=True):
     def objective(self, labels: np.ndarray, logits: np.ndarray) -> float:
         """CCC, with the logits spread as widely as the ratings, which calibration will see to."""
         targets = self.targets(labels)
-        spreads = known_deviation(np.where(np.isnan(targets), np.nan, logits))
-        return ccc(targets, logits * known_deviation(targets) / spreads.clip(1e-9))
+        known = np.where(np.isnan(targets), np.nan, logits)
+        middle = np.nansum(known, 0) / (~np.isnan(known)).sum(0).clip(1)
+        return ccc(targets, middle + (logits - middle) * known_deviation(targets) / known_deviation(known).clip(1e-9))
 
     def tempered_loss(self, labels: np.ndarray, logits: np.ndarray, balance: float) -> float:
         """The share of the variance that the best line through the logits leaves."""

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -90,8 +91,9 @@ class Workers:
             except Exception as error:
                 traceback.print_exc()
                 if isinstance(error, BrokenProcessPool):
-                    self.pools[number].shutdown()
-                    self.pools[number] = self._started()
+                    with suppress(BrokenProcessPool, OSError):  # with no memory to spare, the next request tries again
+                        broken, self.pools[number] = self.pools[number], self._started()
+                        broken.shutdown()
                 if len(jobs) > 1:
                     return [answer for job in jobs for answer in await self._answers(number, [job])]
                 if is_last or not isinstance(error, BrokenProcessPool):
