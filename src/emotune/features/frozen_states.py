@@ -91,7 +91,7 @@ def padding_summary(encoder: Whisper, number: int) -> Tensor:
 @cache
 def _from_layer(encoder: Encoder, first: int) -> Encoder:
     """Cached, since an encoder keeps its config and its summary of the padding."""
-    fields = structs.asdict(encoder) | {"layers": (first, encoder.layers[1])}
+    fields: dict[str, Any] = structs.asdict(encoder) | {"layers": (first, encoder.layers[1])}
     return (_RawWhisper if isinstance(encoder, Whisper) else type(encoder))(**fields)
 
 

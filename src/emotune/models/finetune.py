@@ -136,7 +136,7 @@ class TopLayers(nn.Module):
         """(stretches, batch, rows): what each row counts towards the mean of a sequence, or of each of its thirds."""
         count, sizes = 3 if self.pooling == "start_middle_end" else 1, lengths.clamp(min=1)[:, None]
         items, rows = (torch.arange(part.shape[0], device=lengths.device) for part in (lengths, packing.item))
-        is_own = (packing.item == items[:, None]) & (rows < packing.count)
+        is_own = (packing.item == items[:, None]) & (rows < packing.used)
         overlaps = [
             ((packing.step + 1) * count > n * sizes) & (packing.step * count < (n + 1) * sizes) for n in range(count)
         ]

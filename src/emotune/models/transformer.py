@@ -22,8 +22,8 @@ class Packing(NamedTuple):
     item: Tensor
     step: Tensor
     """For each row, its place in the batch. A few rows at the end repeat the first, and count for nothing."""
-    count: Tensor
-    """The real rows."""
+    used: Tensor
+    """How many rows are real."""
     grid: Tensor
     """(parts, longest part): the row of each frame."""
     is_real: Tensor
