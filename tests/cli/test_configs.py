@@ -36,6 +36,7 @@ COMPANIONS = {
     "experiment/best_words": WHISPER,
     "features/joined": [override.replace("features", "features.first") for override in WHISPER],
     "*/finetune": WHISPER,
+    "model/finetune": ["model.frame_dropout=0.25"],
     "*/*wav2vec2": ["features.weights.name={encoders}/speech", "features.layers=[1,2]"],
     "*/*text_encoder": TEXT,
     "experiment/best_text*": TEXT,

@@ -220,7 +220,7 @@ def test_no_worker_waits_for_a_slow_trial(tmp_path, monkeypatch):
 def test_a_fault_common_to_all_trials_stops_the_sweep_at_once(tmp_path, monkeypatch):
     patch_trials(monkeypatch, lambda c: 1 / 0)
     assert "division by zero" in refusal(
-        "sweep", "model=linear", "logger=none", "search.workers=1", f"output_dir={tmp_path}"
+        "sweep", "model=linear", "split=holdout", "logger=none", "search.workers=1", f"output_dir={tmp_path}"
     )
     assert len(read_rows(tmp_path / "trials.csv")) <= 3
     monkeypatch.undo()

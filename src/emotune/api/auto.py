@@ -1,6 +1,5 @@
 """`auto`: a sweep over a portfolio, one family of candidates at a time, for as long as the budget lasts."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -35,6 +34,10 @@ CHOSEN_HERE = ("features", "model", "experiment", "ensemble")
 ROBUSTNESS_CONDITIONS = 5
 # A pass is not even loaded when it is expected to take this many times the seconds that are left.
 HOPELESS = 1.5
+# A copy is also altered and trimmed anew, and may be longer.
+COPY_COST = 1.4
+# Roughly, for a trial of kernel ridge, which takes no more copies beyond that many rows.
+ROWS_A_SECOND, KERNEL_ROWS = 2500, 5000
 # Before a pass this long, the best model so far is saved.
 LONG_PASS: Seconds = 120
 
@@ -88,6 +91,7 @@ class _Auto:
         for name in first_families(families):
             if not self._fetched(families[name], self._inputs(self.candidates.widest(name, 0))):
                 raise UserError(f"The portfolio's first family, {name}, cannot be downloaded.")
+            say(f"Trying {name} ({self._left()})")
             self._try(name, 0, self.candidates.points(name, 0)[:1])
         served: set[Source] = set()
         later: list[Params] = []
@@ -95,8 +99,8 @@ class _Auto:
             if not (family.is_fallback and family.source in served) and (points := self._offer(name)):
                 served.add(family.source)
                 later += points[1:]
-        if later and self._spare() > self._fitting():
-            say(f"Trying other layers and heads ({self.sweep.budget.left:.0f} s left)")
+        if later and self._spare() > self._fitting(0):
+            say(f"Trying other layers and heads ({self._left()})")
             self._search(sorted(later, key=self._has_epochs))
 
     def _offer(self, name: str) -> list[Params]:
@@ -105,18 +109,16 @@ class _Auto:
         if self._expected(family) * self.slowness > HOPELESS * self._spare() or not self._fetched(family, inputs):
             return []
         dataset = self.sweep.run.dataset
-        seconds, lacking = measured_seconds(dataset, inputs)
-        if lacking > 0.5:
-            self.pass_seconds[name], self.slowness = seconds, seconds / self._expected(family)
-        each_copy = (
-            max(seconds, self.pass_seconds.get(name, 0)) if lacking > 0.5 else self._expected(family) * self.slowness
-        )
-        spare = self._spare() - self._reporting(name) - self._fitting()
-        if seconds > spare:
+        seconds = measured_seconds(dataset, inputs)
+        if seconds > self._spare() - self._reporting(name) - self._fitting(0):
             return []
-        copies = int(min(len(inputs.augment), (spare - seconds) / (each_copy + self._fitting())))
-        if seconds + copies * each_copy > LONG_PASS and self.sweep.budget.left > 0:
-            self.finish(is_final=False)
+        self._save_before(seconds)
+        say(f"Trying {name} ({self._left()})")
+        self._extract(name, 0)
+        # The whole pass tells what a copy will cost far better than the sample did.
+        each_copy, spare = COPY_COST * self._pass(name), self._spare() - self._reporting(name)
+        copies = max(n for n in range(len(inputs.augment) + 1) if not n or n * each_copy + self._fitting(n) < spare)
+        self._save_before(copies * each_copy)
         points = self.candidates.points(name, copies)
         points = [
             p
@@ -140,16 +142,27 @@ class _Auto:
             return False
         return True
 
-    def _try(self, name: str, copies: int, points: Sequence[Params]) -> None:
-        dataset, started = self.sweep.run.dataset, time.perf_counter()
-        versions = f", in {copies + 1} versions of each clip" * bool(copies)
-        say(f"Trying {name}{versions} ({max(self.sweep.budget.left, 0):.0f} s left)")
-        inputs, before = self._inputs(self.candidates.widest(name, copies)), dataset.extracted
+    def _save_before(self, seconds: Seconds) -> None:
+        if seconds > LONG_PASS and self.sweep.budget.left > 0:
+            self.finish(is_final=False)
+
+    def _extract(self, name: str, copies: int) -> None:
+        dataset, inputs = self.sweep.run.dataset, self._inputs(self.candidates.widest(name, copies))
+        before, seconds = dataset.extracted, dataset.seconds
         dataset.share_pass(inputs)
         dataset.examples(inputs)
-        if (computed := dataset.extracted - before) > len(dataset.items) / 2:
-            self.pass_seconds[name] = (time.perf_counter() - started) * len(dataset.items) / computed
+        if not copies and (computed := dataset.extracted - before) > len(dataset.items) / 2:
+            self.pass_seconds[name] = (dataset.seconds - seconds) * len(dataset.items) / computed
+            self.slowness = self.pass_seconds[name] / self._expected(self.candidates.families[name])
+
+    def _try(self, name: str, copies: int, points: Sequence[Params]) -> None:
+        if copies:
+            say(f"Adding {copies} altered version{'s' * (copies > 1)} of each clip ({self._left()})")
+        self._extract(name, copies)
         self._search(points)
+
+    def _left(self) -> str:
+        return f"{max(self.sweep.budget.left, 0):.0f} s left"
 
     def _search(self, points: Sequence[Params]) -> None:
         earlier = [trial.settings for study in self.studies for trial in study.trials]  # of a sweep that is continued
@@ -179,9 +192,10 @@ class _Auto:
         clips = min(self.config["robustness_clips"], items) * (self.candidates.families[name].source == "audio")
         return float(self._pass(name) * ROBUSTNESS_CONDITIONS * clips / items)
 
-    def _fitting(self) -> Seconds:
+    def _fitting(self, copies: int) -> Seconds:
         """For a new family's first candidate in every study, and for testing it."""
-        seconds = max(3 * complete(self.studies[-1].trials)[0].seconds, len(self.sweep.run.dataset.items) / 1000)
+        rows = len(self.sweep.run.dataset.items) * (1 + copies)
+        seconds = max(2 * complete(self.studies[-1].trials)[0].seconds, min(rows, KERNEL_ROWS) / ROWS_A_SECOND)
         return seconds * len(self.studies) / self.sweep.workers + self.sweep.testing_seconds(seconds)
 
     def _spare(self) -> Seconds:

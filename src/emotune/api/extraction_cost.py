@@ -25,8 +25,8 @@ def worker_count(dataset: Dataset) -> int:
     return dataset.workspace.workers or core_count()
 
 
-def measured_seconds(dataset: Dataset, inputs: InputSettings) -> tuple[Seconds, float]:
-    """For one version of every item, from a sample that stays in the cache. Also the share that the cache lacked."""
+def measured_seconds(dataset: Dataset, inputs: InputSettings) -> Seconds:
+    """For one version of every item, from a sample that stays in the cache."""
     features, sizes = inputs.features.pinned(), amounts(dataset, inputs.features.source)
     # A new sample each time, or an earlier one's cached values would pass for speed.
     sample = np.random.default_rng().permutation(len(sizes))[
@@ -35,5 +35,5 @@ def measured_seconds(dataset: Dataset, inputs: InputSettings) -> tuple[Seconds, 
     features.warm_up()
     started = time.perf_counter()
     items, clips = [dataset.items[index] for index in sample], [dataset.clips[index] for index in sample]
-    computed = extract(features, inputs.audio, items, clips, dataset.workspace)[1]
-    return (time.perf_counter() - started) * float(sizes.sum() / max(sizes[sample].sum(), 1e-9)), computed / len(sample)
+    extract(features, inputs.audio, items, clips, dataset.workspace)
+    return (time.perf_counter() - started) * float(sizes.sum() / max(sizes[sample].sum(), 1e-9))
