@@ -3,7 +3,9 @@
 from collections import defaultdict
 
 import numpy as np
-from common import Bench, read_csv, row
+from common import Bench, prepared, read_csv, row
+
+from emotune.files import write_csv
 
 CORPORA = "emodb", "ravdess", "emotale", "turev"
 
@@ -17,6 +19,35 @@ def budgets(bench):
         run = bench.run(f"auto_{corpus}_{minutes}", *arguments, script="-m", cold=True)
         scores = 100 * run["test"]["uar"], 100 * run["search"]["gain"]
         row(corpus, minutes, round(run["wall"]), *scores, run["run"]["features"])
+
+
+def added_corpus(bench):
+    """EmoTale with EmoDB added, from 10 training clips of each class and from all. A third of the speakers are tested."""
+    items, random = prepared(*bench.corpus("emotale"), "scenario=emotion")[1].items, np.random.default_rng(0)
+    tested = sorted({item.speaker for item in items})[::3]
+    test, train = ([item for item in items if (item.speaker in tested) == side] for side in (True, False))
+    shuffled = [train[place] for place in random.permutation(len(train))]
+    few = [
+        item for label in sorted({i.label for i in train}) for item in [i for i in shuffled if i.label == label][:10]
+    ]
+    row("training clips", "best_speech", "auto", "auto with also=emodb")
+    for own in (few, train):
+        rows = [
+            {"path": item.path, "label": item.label, "speaker": item.speaker, "split": split}
+            for split, part in (("train", own), ("test", test))
+            for item in part
+        ]
+        write_csv(table := bench.work / f"added_{len(own)}.csv", list(rows[0]), rows)
+        common = str(table), "augment=[]", "robustness_clips=0", "report_figures=false"
+        auto = *common, f"search.minutes={bench.options.minutes}"
+        runs = (
+            bench.scores(f"added_{len(own)}_recipe", *common, "experiment=best_speech"),
+            bench.scores(f"added_{len(own)}_alone", *auto, command="auto"),
+            bench.scores(
+                f"added_{len(own)}", *auto, "also=emodb", f"also.emodb.path={bench.data / 'emodb'}", command="auto"
+            ),
+        )
+        row(len(own), *(100 * run["test"]["uar"] for run in runs))
 
 
 def ranking(bench):
@@ -37,4 +68,4 @@ def ranking(bench):
 
 
 if __name__ == "__main__":
-    Bench(__doc__, [budgets, ranking], minutes=10)
+    Bench(__doc__, [budgets, added_corpus, ranking], minutes=10)

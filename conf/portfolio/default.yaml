@@ -1,4 +1,5 @@
 # In the order in which they are tried. benchmarks/portfolio.py ranks them on real corpora.
+# One C spares two thirds of the solving. This one suits a clip with three copies, and costs little with none.
 families:
   whisper_small:
     source: audio
@@ -6,8 +7,8 @@ families:
     download_gb: 1.0
     features: [features=whisper, features.weights.name=openai/whisper-small, "features.layers=[4,10]"]
     candidates:
-      layers_4_8_mean: [model=kernel_ridge, model.c=4, "features.layers=[4,8]", features.pooling=mean]
-      layers_4_10: [model=kernel_ridge, model.c=4]
+      layers_4_8_mean: [model=kernel_ridge, model.c=1.5, "features.layers=[4,8]", features.pooling=mean]
+      layers_4_10: [model=kernel_ridge, model.c=1.5]
       layers_4_8_linear: [model=linear, "features.layers=[4,8]", features.pooling=mean]
   whisper_medium:
     source: audio
@@ -16,8 +17,8 @@ families:
     features:
       [features=whisper, features.weights.name=openai/whisper-medium, "features.layers=[8,15]", features.halve_after=3]
     candidates:
-      layers_8_15: [model=kernel_ridge, model.c=4]
-      layers_8_13_mean: [model=kernel_ridge, model.c=4, "features.layers=[8,13]", features.pooling=mean]
+      layers_8_15: [model=kernel_ridge, model.c=1.5]
+      layers_8_13_mean: [model=kernel_ridge, model.c=1.5, "features.layers=[8,13]", features.pooling=mean]
       layers_8_13_bilstm_cnn: [model=bilstm_cnn, "features.layers=[8,13]", features.pooling=mean]
   whisper_turbo:
     source: audio
@@ -29,8 +30,8 @@ families:
       - features.layers=[15,26]
       - features.halve_after=3
     candidates:
-      layers_15_26_mean: [model=kernel_ridge, model.c=4, features.pooling=mean]
-      layers_15_20: [model=kernel_ridge, model.c=4, "features.layers=[15,20]"]
+      layers_15_26_mean: [model=kernel_ridge, model.c=1.5, features.pooling=mean]
+      layers_15_20: [model=kernel_ridge, model.c=1.5, "features.layers=[15,20]"]
   whisper_words:
     source: audio
     targets: [word]
