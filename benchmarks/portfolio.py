@@ -22,7 +22,7 @@ def budgets(bench):
 
 
 def added_corpus(bench):
-    """EmoTale with EmoDB added, from 10 training clips of each class and from all. A third of the speakers are tested."""
+    """EmoTale with EmoDB added, from 10 clips of each class and from all. It tests a third of the speakers."""
     items, random = prepared(*bench.corpus("emotale"), "scenario=emotion")[1].items, np.random.default_rng(0)
     tested = sorted({item.speaker for item in items})[::3]
     test, train = ([item for item in items if (item.speaker in tested) == side] for side in (True, False))
