@@ -36,4 +36,4 @@ class Budget:
 
 def testing_seconds(trial_seconds: Seconds, test_folds: int, workers: int) -> Seconds:
     """Each test fold costs about a trial and a refit. With several, a fold's own winner may be fitted as well."""
-    return 1.3 * trial_seconds * (1 if test_folds == 1 else 1.5 * test_folds + 1) / min(workers, test_folds)
+    return 1.8 * trial_seconds * (1 if test_folds == 1 else 1.5 * test_folds + 1) / min(workers, test_folds)
