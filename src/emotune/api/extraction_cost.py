@@ -1,6 +1,7 @@
 """How long this machine will take over a dataset's features."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from emotune.features.feature_set import Source
 from emotune.parallel import core_count
 from emotune.settings import Seconds
 
-BATCHES_PER_WORKER = 2
+BATCHES = 2
 
 
 def amounts(dataset: Dataset, source: Source) -> np.ndarray:
@@ -29,11 +30,14 @@ def measured_seconds(dataset: Dataset, inputs: InputSettings) -> Seconds:
     """For one version of every item, from a sample that stays in the cache."""
     features, sizes = inputs.features.pinned(), amounts(dataset, inputs.features.source)
     # A new sample each time, or an earlier one's cached values would pass for speed.
-    sample = np.random.default_rng().permutation(len(sizes))[
-        : BATCHES_PER_WORKER * features.batch_size * worker_count(dataset)
-    ]
-    features.warm_up()
-    started = time.perf_counter()
-    items, clips = [dataset.items[index] for index in sample], [dataset.clips[index] for index in sample]
-    extract(features, inputs.audio, items, clips, dataset.workspace)
-    return (time.perf_counter() - started) * float(sizes.sum() / max(sizes[sample].sum(), 1e-9))
+    first, *sample = np.random.default_rng().permutation(len(sizes))[: 1 + BATCHES * features.batch_size].tolist()
+
+    def seconds(indices: list[int]) -> Seconds:
+        """In this process, since starting workers would take as long as the sample does."""
+        items, clips = [dataset.items[index] for index in indices], [dataset.clips[index] for index in indices]
+        started = time.perf_counter()
+        extract(features, inputs.audio, items, clips, replace(dataset.workspace, workers=1))
+        return time.perf_counter() - started
+
+    seconds([first])  # which loads the weights and the compiled code
+    return seconds(sample) * float(sizes.sum() / max(sizes[sample].sum(), 1e-9)) / worker_count(dataset)
