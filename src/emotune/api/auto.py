@@ -19,6 +19,7 @@ from emotune.dataset.settings import InputSettings
 from emotune.errors import UserError
 from emotune.features.encoder import Encoder
 from emotune.features.feature_set import Source
+from emotune.models.kernel_ridge import ROW_BUDGET
 from emotune.models.svm import MAX_KERNEL_ROWS
 from emotune.search.coordinator import FinishedStudy
 from emotune.search.distributions import Params
@@ -36,8 +37,8 @@ ROBUSTNESS_CONDITIONS = 5
 HOPELESS = 1.5
 # A copy is also altered and trimmed anew, and may be longer.
 COPY_COST = 1.4
-# Roughly, for a trial of kernel ridge, which takes no more copies beyond that many rows.
-ROWS_A_SECOND, KERNEL_ROWS = 2500, 5000
+# Roughly, for a trial of kernel ridge.
+ROWS_A_SECOND = 2500
 # Before a pass this long, the best model so far is saved.
 LONG_PASS: Seconds = 120
 
@@ -195,7 +196,7 @@ class _Auto:
     def _fitting(self, copies: int) -> Seconds:
         """For a new family's first candidate in every study, and for testing it."""
         rows = len(self.sweep.run.dataset.items) * (1 + copies)
-        seconds = max(2 * complete(self.studies[-1].trials)[0].seconds, min(rows, KERNEL_ROWS) / ROWS_A_SECOND)
+        seconds = max(2 * complete(self.studies[-1].trials)[0].seconds, min(rows, ROW_BUDGET) / ROWS_A_SECOND)
         return seconds * len(self.studies) / self.sweep.workers + self.sweep.testing_seconds(seconds)
 
     def _spare(self) -> Seconds:

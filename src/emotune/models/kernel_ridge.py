@@ -14,6 +14,8 @@ from emotune.models.pooled import Rows, Solution, around_gaps, linear_state
 from emotune.models.svm import KERNEL_ROW_BUDGET, MAX_KERNEL_ROWS, KernelBody
 from emotune.settings import Positive
 
+ROW_BUDGET = 2 * KERNEL_ROW_BUDGET
+
 
 class KernelRidge(SolvedModel, frozen=True):
     c: Positive | None
@@ -33,7 +35,7 @@ class KernelRidge(SolvedModel, frozen=True):
         return [self.c] if self.c else (1, 4, 16)
 
     def row_budget(self, layout: Layout) -> float:
-        return 2 * KERNEL_ROW_BUDGET
+        return ROW_BUDGET
 
     def kernel(self, matrix: np.ndarray) -> np.ndarray:
         if len(matrix) > MAX_KERNEL_ROWS:
